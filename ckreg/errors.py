@@ -1,0 +1,39 @@
+"""The exceptions and the warning that ckreg raises."""
+
+import difflib
+from collections.abc import Collection
+
+
+class Error(Exception):
+    """The base of every ckreg error."""
+
+
+class ArgumentError(Error, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class ArgumentTypeError(Error, TypeError):
+    """An argument has a type or a dtype that cannot be used."""
+
+
+class NoInstanceError(Error, ValueError):
+    """No instance, or not the one asked for, supports a problem."""
+
+
+class CompileError(Error):
+    """A kernel did not compile, or its compiler is missing."""
+
+
+class DeviceError(Error):
+    """A GPU driver is missing or reported a failure."""
+
+
+class PluginWarning(UserWarning):
+    """A plugin is broken and was left out."""
+
+
+def unknown_name(kind: str, name: object, valid: Collection[str]) -> ArgumentError:
+    nearest = difflib.get_close_matches(str(name).lower()[:100], valid)
+    hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
+    listing = f" Valid names: {', '.join(valid)}." if len(valid) <= 40 else ""
+    return ArgumentError(f"Unknown {kind} {name!r}.{hint}{listing}")
