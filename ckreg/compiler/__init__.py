@@ -1,0 +1,68 @@
+"""Turns device source into a code object: ahead of time for the build, or on first use."""
+
+import hashlib
+import json
+from pathlib import Path
+from types import ModuleType
+
+from ckreg import build_config
+from ckreg.arch import ARCHS, Arch
+from ckreg.compiler import cache, hip, nvrtc
+from ckreg.errors import CompileError
+from ckreg.kernel import Source
+
+_COMPILERS: dict[str, ModuleType] = {"hip": hip, "cuda": nvrtc}
+_PACKAGE = Path(__file__).parent.parent
+
+
+def include_dir() -> Path:
+    """The folder that holds <ckreg/...>: in the package when installed, else in the source tree."""
+    installed = _PACKAGE / "include"
+    return installed if installed.is_dir() else _PACKAGE.parent / "csrc" / "include"
+
+
+def missing(arch: Arch) -> str | None:
+    """Why nothing can be compiled for an architecture, with the install command."""
+    compiler = _COMPILERS.get(arch.platform)
+    return compiler.missing() if compiler else None
+
+
+def fingerprint(source: Source, arch: str) -> str:
+    """Names a code object by all that it is made from. It needs no compiler."""
+    compiler = _COMPILERS[ARCHS[arch].platform]
+    texts = [_digest(path) for path in (source.path, source.path.parent, include_dir())]
+    parts = [compiler.REQUIREMENT, compiler.FLAGS, arch, dict(source.defines), texts]
+    return f"{arch}-{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]}"
+
+
+def stored(source: Source, arch: str) -> bytes | None:
+    """The code object, if the build or an earlier run made it."""
+    key = fingerprint(source, arch)
+    prebuilt = build_config.current().prebuilt
+    return (prebuilt and cache.read(prebuilt, key)) or cache.read(cache.user_folder(), key)
+
+
+def compile_source(source: Source, arch: str) -> bytes:
+    if reason := missing(ARCHS[arch]):
+        raise CompileError(f"Cannot compile {source.path.name} for {arch}: {reason}")
+    text = source.path.read_text(encoding="utf-8")
+    compiler = _COMPILERS[ARCHS[arch].platform]
+    folders = [source.path.parent, include_dir()]
+    code: bytes = compiler.compile_source(text, arch, source.defines, folders)
+    return code
+
+
+def code_object(source: Source, arch: str) -> bytes:
+    code = stored(source, arch)
+    if code is None:
+        code = compile_source(source, arch)
+        cache.write_if_possible(cache.user_folder(), fingerprint(source, arch), code)
+    return code
+
+
+def _digest(path: Path) -> str:
+    """Of a file, or of the headers in a folder."""
+    if path.is_file():
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    headers = path.rglob("*.hpp") if path == include_dir() else path.glob("*.hpp")
+    return " ".join(f"{h.relative_to(path)}={_digest(h)}" for h in sorted(headers))

@@ -1,0 +1,64 @@
+"""What the runtime needs from PyTorch and CuPy. Neither is imported unless the caller has."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ckreg.dtypes import DTYPES
+from ckreg.errors import ArgumentTypeError
+
+
+@dataclass(frozen=True)
+class Library:
+    """An array library that speaks DLPack. The runtime reads NumPy arrays itself."""
+
+    name: str
+    dtypes: tuple[object, ...]  # in the order of DTYPES
+    empty: Callable[..., Any]  # (an array on the device, shape, dtype=) from its allocator
+    stream: Callable[[int], int]  # the handle of the current stream on a device
+    grad_enabled: Callable[[], bool] | None = None  # set if arrays can be lazy or need gradients
+    mark_written: Callable[[list[Any]], None] | None = None
+
+
+def library_of(kind: type, argument: str) -> Library | None:
+    """The library of an array type; None for NumPy."""
+    torch, cupy, masked = (sys.modules.get(name) for name in ("torch", "cupy", "numpy.ma"))
+    if masked and issubclass(kind, masked.MaskedArray):
+        raise ArgumentTypeError(f"{argument} is a masked array. Pass its .filled(0).")
+    if issubclass(kind, np.ndarray):
+        return None
+    if torch and issubclass(kind, torch.Tensor):
+        return _torch(torch)
+    if cupy and issubclass(kind, cupy.ndarray):
+        return _cupy(cupy)
+    raise ArgumentTypeError(
+        f"{argument} is a {kind.__name__}, but must be a NumPy, PyTorch or CuPy array."
+    )
+
+
+def _torch(torch: Any) -> Library:
+    return Library(
+        name="PyTorch",
+        dtypes=tuple(getattr(torch, dtype.numpy.name) for dtype in DTYPES.values()),
+        empty=torch.Tensor.new_empty,
+        stream=lambda device: torch.cuda.current_stream(device).cuda_stream,
+        grad_enabled=torch.is_grad_enabled,
+        # Autograd must learn that a tensor it saved has been overwritten.
+        mark_written=torch.autograd.graph.increment_version,
+    )
+
+
+def _cupy(cupy: Any) -> Library:
+    def empty(like: Any, shape: tuple[int, ...], dtype: object) -> Any:
+        with like.device:
+            return cupy.empty(shape, dtype)
+
+    return Library(
+        name="CuPy",
+        dtypes=tuple(dtype.numpy for dtype in DTYPES.values()),
+        empty=empty,
+        stream=lambda device: cupy.cuda.get_current_stream(device).ptr,
+    )

@@ -1,0 +1,24 @@
+"""The hooks that a plugin may implement. Each is called lazily, and for each plugin apart."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pluggy
+
+from ckreg.arch import Arch
+from ckreg.instance import Instance
+from ckreg.operation import Operation
+
+PROJECT = "ckreg"  # also the entry-point group
+hookimpl = pluggy.HookimplMarker(PROJECT)
+_hookspec = pluggy.HookspecMarker(PROJECT)
+
+
+@_hookspec
+def ckreg_operations() -> Iterable[Operation] | None:
+    """The operations that the plugin defines."""
+
+
+@_hookspec
+def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]] | None:
+    """The plugin's instances of one operation for one architecture. Compiles nothing."""

@@ -1,0 +1,135 @@
+"""The instance record, and the rules that say what an instance supports."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from ckreg import dtypes, layouts
+from ckreg.devices import Device
+from ckreg.errors import ArgumentTypeError
+from ckreg.kernel import CpuKernel, GpuKernel
+from ckreg.operation import Problem
+from ckreg.signature import Signature
+
+
+@dataclass(frozen=True)
+class Params(Mapping[str, Any]):
+    """A row of a plugin's table. Subclass it as a frozen dataclass; it also reads as a mapping."""
+
+    def __iter__(self) -> Iterator[str]:
+        return (field.name for field in dataclasses.fields(self))
+
+    def __len__(self) -> int:
+        return len(dataclasses.fields(self))
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    @property
+    def label(self) -> str:
+        """The part of an instance's name that tells it from the other rows."""
+        return "_".join(f"{name}{value}" for name, value in self.items())
+
+
+class Mismatch(NamedTuple):
+    found: str
+    needed: str
+
+
+class Rule(NamedTuple):
+    name: str
+    check: Callable[[Any, Signature], Mismatch | None]  # takes the instance; None means it holds
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Truthy if an instance supports a problem. If not, `rule` and `reason` say why."""
+
+    rule: str = ""
+    reason: str = ""
+
+    @classmethod
+    def refusal(cls, rule: str, mismatch: Mismatch) -> "Verdict":
+        return cls(rule, f"{rule}: found {mismatch.found}, needs {mismatch.needed}")
+
+    def __bool__(self) -> bool:
+        return not self.rule
+
+
+P = TypeVar("P", bound=Params)
+
+
+@dataclass(frozen=True, repr=False)
+class Instance(ABC, Generic[P]):
+    """One kernel for one operation and architecture. A plugin subclasses it, adding no fields."""
+
+    op: str
+    backend: str
+    arch: str
+    dtype: dtypes.Triple
+    layout: str  # R, C or * for each of A, B and C
+    params: P
+
+    rules: ClassVar[tuple[Rule, ...]] = ()  # checked in order, after operation, dtype and layout
+
+    @abstractmethod
+    def kernel(self) -> GpuKernel | CpuKernel:
+        """Describes the code to run, without compiling or loading it."""
+
+    @abstractmethod
+    def cost(self, signature: Signature, device: Device) -> float:
+        """The estimated time of a supported call, in microseconds. The lowest is chosen."""
+
+    @cached_property
+    def name(self) -> str:
+        dtype = dtypes.label(self.dtype).replace(",", "_")
+        layout = self.layout.replace(layouts.ANY, "x").lower()
+        return f"{self.backend}_{dtype}_{layout}_{self.params.label}"
+
+    def __repr__(self) -> str:
+        return f"<{self.op} instance {self.name} for {self.arch}>"
+
+    def is_supported_argument(self, problem: Problem) -> Verdict:
+        return self.supports(signature_of(problem))
+
+    def supports(self, signature: Signature) -> Verdict:
+        for rule in _COMMON_RULES + self.rules:
+            if mismatch := rule.check(self, signature):
+                return Verdict.refusal(rule.name, mismatch)
+        return Verdict()
+
+
+def signature_of(problem: Problem) -> Signature:
+    if not isinstance(problem, Problem):
+        raise ArgumentTypeError(
+            f"problem must be a model from ckreg.ops, not {type(problem).__name__}."
+        )
+    return problem.signature()
+
+
+def _same_operation(instance: Instance[Any], signature: Signature) -> Mismatch | None:
+    return None if signature.op == instance.op else Mismatch(signature.op, instance.op)
+
+
+def _same_dtype(instance: Instance[Any], signature: Signature) -> Mismatch | None:
+    if signature.dtype == instance.dtype:
+        return None
+    return Mismatch(dtypes.label(signature.dtype), dtypes.label(instance.dtype))
+
+
+def _layout_fits(instance: Instance[Any], signature: Signature) -> Mismatch | None:
+    for letter, (name, operand) in zip(instance.layout, signature.operands.items(), strict=True):
+        if letter != layouts.ANY and not operand.alignment(letter):
+            found = layouts.NAMES.get(operand.letter, "strided or mixed")
+            return Mismatch(f"{found} {name}", f"{layouts.NAMES[letter]} {name}")
+    return None
+
+
+_COMMON_RULES = (
+    Rule("operation", _same_operation),
+    Rule("dtype", _same_dtype),
+    Rule("layout", _layout_fits),
+)

@@ -1,0 +1,60 @@
+"""What rules and ranking may know about a call. Calls with one signature share one plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from ckreg import dtypes
+
+
+class Operand(NamedTuple):
+    """How one of A, B and C lies in memory, over all groups."""
+
+    # The alignment in bytes, up to 16, of every row start; 0 unless all groups are row-major.
+    row_major: int
+    column_major: int  # likewise; a matrix with one row or column can be both
+    max_stride: int  # elements; a power of two, at least 2**20, that no stride exceeds
+    negative_stride: bool
+
+    def alignment(self, letter: str) -> int:
+        return self.row_major if letter == "R" else self.column_major
+
+    @property
+    def letter(self) -> str:
+        """R or C, or S for other strides and for groups that differ."""
+        return "R" if self.row_major else "C" if self.column_major else "S"
+
+
+class Extent(NamedTuple):
+    """One of M, N and K over all groups, in buckets of 1, 2, 3, 4, 6, 8, 12, 16 and so on."""
+
+    typical: int  # a mean that gives larger groups more weight, to the nearest bucket
+    largest: int  # rounded up
+
+
+@dataclass(frozen=True)
+class Signature:
+    op: str
+    dtype: dtypes.Triple
+    a: Operand
+    b: Operand
+    c: Operand
+    groups: int  # how many groups of typical size hold as many outputs; bucketed
+    m: Extent
+    n: Extent
+    k: Extent
+
+    @classmethod
+    def from_native(cls, op: str, dtype: dtypes.Triple, shape: Sequence[Any]) -> Self:
+        a, b, c, groups, m, n, k = shape
+        operands = Operand(*a), Operand(*b), Operand(*c)
+        return cls(op, dtype, *operands, groups, Extent(*m), Extent(*n), Extent(*k))
+
+    @property
+    def operands(self) -> dict[str, Operand]:
+        return {"A": self.a, "B": self.b, "C": self.c}
+
+    def __str__(self) -> str:
+        layout = self.a.letter + self.b.letter + self.c.letter
+        sizes = f"{self.groups} x ({self.m.typical}, {self.n.typical}, {self.k.typical})"
+        return f"{self.op} {dtypes.label(self.dtype)} {layout}, about {sizes}"
