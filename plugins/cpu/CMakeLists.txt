@@ -1,0 +1,34 @@
+ckreg_add_plugin(cpu)
+find_package(Threads REQUIRED)
+
+add_library(ckreg_cpu_settings INTERFACE)
+target_link_libraries(ckreg_cpu_settings INTERFACE ckreg_headers Threads::Threads)
+# The kernels unroll and fuse by hand: -O3 only adds build time, and contraction could vary the bits.
+target_compile_options(ckreg_cpu_settings INTERFACE
+  -O2 -ffp-contract=off -fno-fast-math -fvisibility=hidden)
+list(TRANSFORM CKREG_DTYPES PREPEND CKREG_BUILD_ OUTPUT_VARIABLE dtype_macros)
+target_compile_definitions(ckreg_cpu_settings INTERFACE ${dtype_macros})
+
+add_library(ckreg_cpu_kernels MODULE src/pool.cpp src/schedule.cpp)
+target_link_libraries(ckreg_cpu_kernels PRIVATE ckreg_cpu_settings)
+# Workers sleep inside the library, so it must never be unmapped.
+target_link_options(ckreg_cpu_kernels PRIVATE LINKER:-z,nodelete)
+install(TARGETS ckreg_cpu_kernels LIBRARY DESTINATION ckreg_cpu)
+
+# Builds the one template for an instruction set. Further arguments are its compiler flags.
+function(ckreg_cpu_add_isa isa vector_bytes)
+  set(target ckreg_cpu_${isa})
+  add_library(${target} OBJECT src/instances.cpp)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(${target} PRIVATE ckreg_cpu_settings)
+  target_compile_definitions(${target} PRIVATE CKREG_ISA=${isa} CKREG_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(${target} PRIVATE ${ARGN})
+  target_link_libraries(ckreg_cpu_kernels PRIVATE ${target})
+endfunction()
+
+ckreg_cpu_add_isa(portable 16)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  ckreg_cpu_add_isa(avx2 32 ${avx2_flags})
+  ckreg_cpu_add_isa(avx512 64 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()

@@ -1,0 +1,32 @@
+"""What a cpu instance supports, what it costs and where its code is."""
+
+from importlib import resources
+from pathlib import Path
+
+from ckreg.plugin import CpuKernel, Device, Instance, Mismatch, Rule, Signature
+from ckreg_cpu import processor
+from ckreg_cpu.catalogue import CpuParams
+from ckreg_cpu.cost import estimate_microseconds
+
+LIBRARY = "libckreg_cpu_kernels.so"
+
+
+def _processor_has_isa(instance: "CpuGemm", signature: Signature) -> Mismatch | None:
+    needed = processor.ISAS[instance.params.isa].features
+    missing = [feature for feature in needed if feature not in processor.features()]
+    if not missing:
+        return None
+    return Mismatch(f"a processor without {', '.join(missing)}", f"one with {', '.join(needed)}")
+
+
+class CpuGemm(Instance[CpuParams]):
+    """Takes every size, stride and alignment, so only the processor can rule one out."""
+
+    rules = (Rule("instruction set", _processor_has_isa),)
+
+    def kernel(self) -> CpuKernel:
+        library = Path(str(resources.files(__package__) / LIBRARY))
+        return CpuKernel(library, f"ckreg_gemm_{self.dtype[0]}_{self.params.label}")
+
+    def cost(self, signature: Signature, device: Device) -> float:
+        return estimate_microseconds(self.params, signature)
