@@ -1,0 +1,89 @@
+"""Scalar and vector loads and stores of global memory."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from ckreg.emulator.fault import Violation
+from ckreg.emulator.operands import join, reader
+from ckreg.emulator.storage import Array
+from ckreg.emulator.syntax import Instruction, Operand
+from ckreg.emulator.transfers import FORMATS, Format, Transfer, per_thread
+from ckreg.emulator.waves import Step, Waves
+
+_NAME = re.compile(r"(s_load|global_load|global_store)_(\w+)")
+# There are no caches to steer.
+_CACHE_POLICIES = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope")
+
+
+def build(instruction: Instruction) -> Step | None:
+    match = _NAME.fullmatch(instruction.name)
+    if not match or match[2] not in FORMATS:
+        return None
+    for policy in _CACHE_POLICIES:
+        instruction.take_flag(policy)
+    return _BUILDERS[match[1]](instruction, FORMATS[match[2]])
+
+
+def _scalar_load(instruction: Instruction, layout: Format) -> Step:
+    result, base, offset = instruction.expect_operands(3)
+    read_base = reader(base, "i64")
+    read_offset = reader(offset, "i32" if offset.file == "constant" else "u32")
+    immediate = instruction.take_number("offset")
+    word_size = min(layout.size, 4)
+    element = np.dtype(f"{'i' if layout.signed else 'u'}{word_size}")
+
+    def step(waves: Waves) -> None:
+        # The hardware ignores the low bits of an address.
+        addresses = (read_base(waves) + read_offset(waves) + immediate).ravel() & -word_size
+        items = waves.host.load(addresses, layout.size, waves.ids * waves.size)
+        waves.write_scalars(result.first, items.view(element).reshape(addresses.size, -1))
+
+    return step
+
+
+def _load(instruction: Instruction, layout: Format) -> Step:
+    result, address, base = instruction.expect_operands(3)
+    transfer, locate = Transfer(result, layout), _locator(instruction, address, base)
+
+    def step(waves: Waves) -> None:
+        if (threads := waves.threads.ids).size:
+            transfer.write(waves, waves.host.load(locate(waves), layout.size, threads))
+
+    return step
+
+
+def _store(instruction: Instruction, layout: Format) -> Step:
+    address, source, base = instruction.expect_operands(3)
+    transfer, locate = Transfer(source, layout), _locator(instruction, address, base)
+
+    def step(waves: Waves) -> None:
+        if (threads := waves.threads.ids).size:
+            waves.host.store(locate(waves), transfer.read(waves), threads)
+
+    return step
+
+
+def _locator(instruction: Instruction, address: Operand, base: Operand) -> Callable[[Waves], Array]:
+    offset = instruction.take_number("offset")
+
+    def absolute(waves: Waves) -> Array:
+        pairs = join(per_thread(waves, address), per_thread(waves, address, 1))
+        return pairs.view(np.int64) + offset
+
+    def relative(waves: Waves) -> Array:
+        bases = waves.scalars[:, base.first : base.first + 2].view(np.int64) + offset
+        addresses: Array = bases.repeat(waves.size)[waves.threads.where]
+        addresses += per_thread(waves, address)
+        return addresses
+
+    match address.file, address.length, base.file:
+        case "v", 2, "off":
+            return absolute
+        case "v", 1, "s":
+            return relative
+    raise Violation("unknown addressing mode")
+
+
+_BUILDERS = {"s_load": _scalar_load, "global_load": _load, "global_store": _store}

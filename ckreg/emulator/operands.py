@@ -1,0 +1,161 @@
+"""Closures that read and write an operand as a given type."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ckreg.emulator.fault import Violation
+from ckreg.emulator.storage import Array, bit_flags
+from ckreg.emulator.syntax import HALVES, NULL, Field, Operand
+from ckreg.emulator.waves import Waves
+
+Reader = Callable[[Waves], Array]
+Writer = Callable[[Waves, Array], None]
+
+# "mask" is a bit for each lane, held in scalar registers. "f16x2" is two halves, left packed.
+DTYPES: dict[str, np.dtype[Any]] = {
+    **{
+        f"{letter}{bits}": np.dtype(f"{letter.replace('b', 'u')}{bits // 8}")
+        for letter in "buif"
+        for bits in (16, 32, 64)
+    },
+    "f16x2": np.dtype(np.uint32),
+    "mask": np.dtype(bool),
+}
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _constant_bits(value: int | float, kind: str) -> Array:
+    wide = DTYPES[kind].itemsize == 8
+    if isinstance(value, float):
+        size = 8 if wide else 2 if kind.startswith("f16") else 4
+        value = int(np.array(value, f"f{size}").view(f"u{size}"))
+    elif kind == "f64" and 64 < value < 2**32:  # a literal gives the high half of a double
+        value <<= 32
+    return np.array([[value % 2 ** (64 if wide else 32)]], np.uint64 if wide else np.uint32)
+
+
+def reader(operand: Operand, kind: str) -> Reader:
+    if operand.file == "s" and operand.first == NULL:
+        operand = Operand("constant")
+    if operand.file == "constant":
+        if kind == "mask":
+            lanes = bit_flags(int(operand.value) % 2**64, 64)
+            return lambda waves: lanes[None, : waves.size]
+        bits = _constant_bits(operand.value, kind)
+        value = _interpret(lambda _: bits, operand, kind)(None)  # type: ignore[arg-type]
+        return lambda _: value
+    return _register_reader(operand, kind)
+
+
+@lru_cache(maxsize=1 << 14)
+def _register_reader(operand: Operand, kind: str) -> Reader:
+    _check(operand, kind)
+    file, first = operand.file, operand.first
+    if kind == "mask":
+        return lambda waves: waves.read_mask(first)
+
+    def scalar(waves: Waves) -> Array:
+        return waves.scalars[waves.rows, first : first + 1]
+
+    def scalar_pair(waves: Waves) -> Array:
+        return waves.scalars[waves.rows, first : first + 2].view(np.uint64)
+
+    def vector(waves: Waves) -> Array:
+        return waves.vectors[file][first, waves.rows]
+
+    def vector_pair(waves: Waves) -> Array:
+        registers = waves.vectors[file]
+        return join(registers[first, waves.rows], registers[first + 1, waves.rows])
+
+    readers = (scalar, scalar_pair) if file == "s" else (vector, vector_pair)
+    return _interpret(readers[DTYPES[kind].itemsize == 8], operand, kind)
+
+
+def join(low: Array, high: Array) -> Array:
+    """Two 32-bit registers as one 64-bit value."""
+    pair = np.empty((*low.shape, 2), np.uint32)
+    pair[..., 0] = low
+    pair[..., 1] = high
+    return pair.view(np.uint64)[..., 0]
+
+
+def _interpret(read: Reader, operand: Operand, kind: str) -> Reader:
+    """Applies the field, the modifiers and the type to raw bits."""
+    dtype = DTYPES[kind]
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    sign = unsigned.type(1 << 8 * dtype.itemsize - 1)
+    if field := _field(operand, kind):
+        narrow = np.dtype(f"{'i' if operand.sign_extend else 'u'}{field.width // 8}")
+        if shift := field.shift:
+            read = _then(read, lambda bits: bits >> shift)
+        read = _then(read, lambda bits: bits.astype(narrow).astype(unsigned, copy=False))
+    if operand.absolute:
+        read = _then(read, lambda bits: bits & ~sign)
+    if operand.negate:
+        read = _then(read, lambda bits: bits ^ sign)
+    if dtype == unsigned:
+        return read
+    return lambda waves: read(waves).view(dtype)
+
+
+def _then(read: Reader, change: Callable[[Array], Array]) -> Reader:
+    return lambda waves: change(read(waves))
+
+
+@lru_cache(maxsize=1 << 14)
+def writer(operand: Operand, kind: str, unused: str = "UNUSED_PRESERVE") -> Writer:
+    """`unused` says what becomes of the bits outside the operand's field, in SDWA's words."""
+    _check(operand, kind)
+    file, first, dtype = operand.file, operand.first, DTYPES[kind]
+    if file == "s" and first == NULL:
+        return lambda waves, value: None
+    if kind == "mask":
+        return lambda waves, value: waves.write_mask(first, value)
+
+    def scalar(waves: Waves, value: Array) -> None:
+        waves.write_scalars(first, value.astype(dtype, copy=False).view(np.uint32))
+
+    def vector(waves: Waves, value: Array) -> None:
+        waves.write_vector(file, first, value.astype(dtype, copy=False).view(np.uint32))
+
+    def vector_pair(waves: Waves, value: Array) -> None:
+        words = value.astype(dtype).view(np.uint32)
+        waves.write_vector(file, first, words[:, 0::2])
+        waves.write_vector(file, first + 1, words[:, 1::2])
+
+    if field := _field(operand, kind):
+        # Scalar instructions with a 16-bit result clear the high half.
+        return _field_writer(operand, dtype, field, "UNUSED_PAD" if file == "s" else unused)
+    return scalar if file == "s" else vector_pair if dtype.itemsize == 8 else vector
+
+
+def _field_writer(operand: Operand, dtype: np.dtype[Any], field: Field, unused: str) -> Writer:
+    if unused not in ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"):
+        raise Violation(f"unknown modifier {unused}")
+    whole = operand._replace(field=None)
+    read, write = reader(whole, "b32"), writer(whole, "b32")
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    narrow = np.dtype(f"{'i' if unused == 'UNUSED_SEXT' else 'u'}{field.width // 8}")
+    others = ~np.uint32((1 << field.width) - 1 << field.shift)
+
+    def write_field(waves: Waves, value: Array) -> None:
+        bits = value.astype(dtype, copy=False).view(unsigned).astype(narrow, copy=False)
+        bits = bits.astype(np.uint32) << field.shift
+        write(waves, bits | read(waves) & others if unused == "UNUSED_PRESERVE" else bits)
+
+    return write_field
+
+
+def _field(operand: Operand, kind: str) -> Field | None:
+    return operand.field or (HALVES[0] if DTYPES[kind].itemsize == 2 else None)
+
+
+def _check(operand: Operand, kind: str) -> None:
+    if operand.file not in (("s",) if kind == "mask" else ("s", "v", "a")):
+        raise Violation(f"expected a register that holds {kind}")
+    is_null = operand.file == "s" and operand.first == NULL
+    if kind != "mask" and not is_null and operand.length != -(-DTYPES[kind].itemsize // 4):
+        raise Violation(f"{operand.length} registers do not hold one {kind}")
