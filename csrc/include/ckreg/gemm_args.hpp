@@ -36,6 +36,7 @@ struct GemmHeader {
   RowOffsets offsets;
   int num_groups;
   int num_tiles;  // an upper bound with row offsets
+  int num_blocks;  // the size of the grid
 };
 
 template <int kCapacity>

@@ -1,0 +1,150 @@
+"""The Python half of <ckreg/block_gemm.hpp>: its parameters, its rules and its launch."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from ckreg import gemm_cost, layouts
+from ckreg.arch import ARCHS, Arch
+from ckreg.devices import Device
+from ckreg.instance import Instance, Mismatch, Params, Rule
+from ckreg.kernel import GpuKernel, Source
+from ckreg.signature import Operand, Signature
+
+# The operations whose kernels take the arguments of <ckreg/gemm_args.hpp>.
+GEMM_OPS = ("grouped_gemm", "grouped_gemm_fixed_nk")
+
+_ELEMENT_BYTES = 2
+_ATOM_ROWS = {"fma": 8, "mfma16": 16, "mfma32": 32, "wmma": 16, "mma": 16}
+# A group takes 92 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
+_TABLE_CAPACITY = {"hip": 42, "cuda": 354}
+
+
+@dataclass(frozen=True)
+class BlockTile(Params):
+    """A block computes block_m by block_n of C, in steps of block_k."""
+
+    block_m: int
+    block_n: int
+    block_k: int
+    _: KW_ONLY
+    atom: Literal["fma", "mfma16", "mfma32", "wmma", "mma"]
+    waves: tuple[int, int, int]  # along M, N and K
+    stages: int  # steps held in LDS
+    blocks_per_unit: int  # that must fit in a compute unit's registers and LDS
+    loader: Literal["vector", "element", "async"] = "vector"
+
+    @property
+    def label(self) -> str:
+        block = f"{self.block_m}x{self.block_n}x{self.block_k}"
+        waves = "x".join(map(str, self.waves))
+        return f"{block}_{self.atom}_w{waves}_{self.loader}{self.stages}"
+
+    @property
+    def lds_bytes(self) -> int:
+        """Enough for the stages, and for the epilogue to pass one atom a wave along M."""
+        stages = self.stages * (self.block_m + self.block_n) * self.block_k * _ELEMENT_BYTES
+        rows = self.waves[0] * self.waves[2] * _ATOM_ROWS[self.atom]
+        return max(stages, rows * (self.block_n + 8) * 4)
+
+
+class BlockGemm(Instance[BlockTile]):
+    """A subclass names a source file that ends in CKREG_BLOCK_GEMM."""
+
+    source: ClassVar[Path]
+    persistent: ClassVar[bool] = False
+
+    @classmethod
+    def expand(
+        cls,
+        op: str,
+        backend: str,
+        arch: Arch,
+        table: Iterable[BlockTile],
+        layouts: Iterable[str] = ("RR*", "RC*", "CR*", "CC*"),
+    ) -> Iterator[Self]:
+        """An instance for each row of the table that fits the LDS, in each dtype and layout."""
+        rows = [row for row in table if row.lds_bytes <= arch.lds_bytes] if op in GEMM_OPS else []
+        for layout in layouts:
+            for inputs in ("f16", "bf16"):
+                for output in (inputs, "f32"):
+                    for row in rows:
+                        yield cls(op, backend, arch.name, (inputs, inputs, output), layout, row)
+
+    def defines(self) -> dict[str, int | str]:
+        """The operation and the output dtype are run-time switches: they share a binary."""
+        tile = self.params
+        return {
+            "CKREG_ELEMENT": self.dtype[0].upper(),
+            "CKREG_ATOM": tile.atom.title(),
+            "CKREG_LOADER": f"{tile.loader.title()}Loader",
+            "CKREG_BLOCK_M": tile.block_m,
+            "CKREG_BLOCK_N": tile.block_n,
+            "CKREG_BLOCK_K": tile.block_k,
+            "CKREG_WAVES_M": tile.waves[0],
+            "CKREG_WAVES_N": tile.waves[1],
+            "CKREG_WAVES_K": tile.waves[2],
+            "CKREG_STAGES": tile.stages,
+            "CKREG_LDS_BYTES": tile.lds_bytes,
+            "CKREG_BLOCKS_PER_UNIT": self._blocks_per_unit,
+            "CKREG_TABLE_CAPACITY": self._table_capacity,
+            "CKREG_A_ALONG_K": int(self.layout[0] != "C"),
+            "CKREG_B_ALONG_K": int(self.layout[1] != "R"),
+        }
+
+    def kernel(self) -> GpuKernel:
+        arch, tile = ARCHS[self.arch], self.params
+        return GpuKernel(
+            source=Source(self.source, self.defines()),
+            symbol="block_gemm",
+            threads=tile.waves[0] * tile.waves[1] * tile.waves[2] * arch.wave_size,
+            dynamic_lds_bytes=tile.lds_bytes if arch.platform == "cuda" else 0,
+            tile_m=tile.block_m,
+            tile_n=tile.block_n,
+            table_capacity=self._table_capacity,
+            blocks_per_unit=self._blocks_per_unit if self.persistent else None,
+        )
+
+    def cost(self, signature: Signature, device: Device) -> float:
+        return gemm_cost.estimate(self.params, self._blocks_per_unit, signature, device)
+
+    @property
+    def _blocks_per_unit(self) -> int:
+        return min(self.params.blocks_per_unit, ARCHS[self.arch].lds_bytes // self.params.lds_bytes)
+
+    @property
+    def _table_capacity(self) -> int:
+        platform = ARCHS[self.arch].platform
+        # A launch copies the whole table, used or not. On HIP that is too little to earn a binary.
+        if platform == "cuda" and self.op == "grouped_gemm_fixed_nk":
+            return 2
+        return _TABLE_CAPACITY[platform]
+
+    def _inputs(self, signature: Signature) -> Iterator[tuple[str, str, Operand]]:
+        return zip("AB", self.layout, (signature.a, signature.b), strict=False)
+
+    def _aligned(self, signature: Signature) -> Mismatch | None:
+        if self.params.loader == "element" or ARCHS[self.arch].platform == "hip":
+            return None
+        for name, letter, operand in self._inputs(signature):
+            if (found := operand.alignment(letter)) < 16:
+                what = f"the pointer and stride of {layouts.NAMES[letter]} {name}"
+                return Mismatch(f"{what} aligned to {found} bytes", "16 bytes")
+        return None
+
+    def _addressable(self, signature: Signature) -> Mismatch | None:
+        tile = self.params
+        if tile.loader != "vector":
+            return None
+        # Offsets within a tile are unsigned and have 32 bits.
+        limit = 2**32 // _ELEMENT_BYTES // max(tile.block_m, tile.block_n, tile.block_k)
+        for name, _, operand in self._inputs(signature):
+            if operand.negative_stride:
+                return Mismatch(f"a negative stride in {name}", "strides of 0 or more")
+            if operand.max_stride > limit:
+                found = f"a stride of over {operand.max_stride // 2} elements in {name}"
+                return Mismatch(found, f"at most {limit}")
+        return None
+
+    rules = (Rule("alignment", _aligned), Rule("addressing", _addressable))

@@ -1,0 +1,64 @@
+// Spreads a block's tile over its waves and their atoms, and holds the sums.
+#pragma once
+
+#include <ckreg/lds_tile.hpp>
+
+namespace ckreg {
+
+// Waves take turns along M and N, an atom each. With kWavesK > 1 they also share out each K step,
+// which keeps more of them busy on a small tile; the epilogue adds their sums.
+template <class Config>
+struct BlockProduct {
+  using Atom = typename Config::Atom;
+  static constexpr int kTurnM = Config::kWavesM * Atom::kM, kTurnN = Config::kWavesN * Atom::kN;
+  static constexpr int kRepeatsM = Config::kBlockM / kTurnM, kRepeatsN = Config::kBlockN / kTurnN;
+  static constexpr int kSlices = Config::kBlockK / (Config::kWavesK * Atom::kK);
+  static_assert(kRepeatsM * kTurnM == Config::kBlockM && kRepeatsN * kTurnN == Config::kBlockN);
+  static_assert(kSlices * Config::kWavesK * Atom::kK == Config::kBlockK);
+
+  using TileA =
+      LdsTile<Config::kBlockM, Config::kBlockK, Config::kAAlongK || !Atom::kReadsTransposed>;
+  using TileB =
+      LdsTile<Config::kBlockN, Config::kBlockK, Config::kBAlongK || !Atom::kReadsTransposed>;
+  // A stage in LDS is a tile of A and then one of B.
+  static constexpr int kStageBytes = TileA::kBytes + TileB::kBytes;
+  static_assert(Config::kStages * kStageBytes <= Config::kLdsBytes);
+
+  // What a wave needs for one atom's depth of K.
+  struct Slice {
+    typename Atom::FragmentA a[kRepeatsM];
+    typename Atom::FragmentB b[kRepeatsN];
+  };
+
+  typename Atom::Sums sums[kRepeatsM][kRepeatsN] = {};
+  const unsigned wave, lane;
+
+  CKREG_DEVICE explicit BlockProduct(unsigned thread)
+      : wave(uniform(thread / kWaveSize)), lane(thread % kWaveSize) {}
+
+  CKREG_DEVICE int first_row() const { return wave / Config::kWavesN % Config::kWavesM * Atom::kM; }
+  CKREG_DEVICE int first_col() const { return wave % Config::kWavesN * Atom::kN; }
+  CKREG_DEVICE int k_share() const {
+    return Config::kWavesK == 1 ? 0 : wave / (Config::kWavesM * Config::kWavesN);
+  }
+
+  CKREG_DEVICE void read(Slice& slice, const char* stage, int slice_idx) const {
+    const int k = (k_share() * kSlices + slice_idx) * Atom::kK;
+#pragma unroll
+    for (int i = 0; i < kRepeatsM; ++i)
+      slice.a[i] = Atom::template load_a<TileA>(stage, first_row() + i * kTurnM, k, lane);
+#pragma unroll
+    for (int j = 0; j < kRepeatsN; ++j)
+      slice.b[j] = Atom::template load_b<TileB>(stage + TileA::kBytes, first_col() + j * kTurnN, k,
+                                                lane);
+  }
+
+  CKREG_DEVICE void multiply(const Slice& slice) {
+#pragma unroll
+    for (int i = 0; i < kRepeatsM; ++i)
+#pragma unroll
+      for (int j = 0; j < kRepeatsN; ++j) Atom::multiply(sums[i][j], slice.a[i], slice.b[j]);
+  }
+};
+
+}  // namespace ckreg

@@ -1,0 +1,52 @@
+// Copies 16 bytes at once straight to LDS, with NVIDIA's cp.async. See element.hpp for what a
+// loader is. Lines must be contiguous and start on 16 bytes.
+#pragma once
+
+#include <ckreg/loader/window.hpp>
+
+namespace ckreg {
+
+template <class Tile, bool kAlongK, int kThreads>
+class AsyncLoader {
+  static_assert(Tile::kAlongK == kAlongK, "it does not transpose");
+  static constexpr int kAcross = Tile::kLength / kChunkElements, kLineStep = kThreads / kAcross;
+  static constexpr int kCopies = ceil_div(Tile::kLines, kLineStep);
+  static_assert(kThreads % kAcross == 0 && (kCopies == 1 || Tile::kLines % kLineStep == 0));
+
+ public:
+  using Source = Window<Tile::kDepth, kAlongK>;
+
+  CKREG_DEVICE AsyncLoader(const Source& source, unsigned thread) : source_(source), thread_(thread) {
+    source_.data += line() * source.line_stride() + position() * kElementBytes;
+  }
+
+  // Starts one of kParts equal shares of a step, so that the copies can be spread among the maths.
+  template <int kParts>
+  CKREG_DEVICE void copy(char* tile, int part) {
+    const int bytes = clamp(source_.length() - position(), 0, kChunkElements) * kElementBytes;
+    const int lines = source_.lines() - line();
+#pragma unroll
+    for (int i = 0; i < kCopies; ++i) {
+      if (i * kParts / kCopies != part || (kLineStep > Tile::kLines && line() >= Tile::kLines))
+        continue;
+      const int eights = i * kLineStep / 8 * 8;
+      const int offset = Tile::offset(line() + i * kLineStep - eights, position());
+      // The last operand is how much to read. The rest of the 16 bytes is filled with zeros.
+      asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(
+                       lds_address(tile) + eights * Tile::kLineBytes + offset),
+                   "l"(source_.data + i * kLineStep * source_.line_stride()),
+                   "r"(i * kLineStep < lines ? bytes : 0)
+                   : "memory");
+    }
+    if (part == kParts - 1) source_.advance_contiguous();
+  }
+
+ private:
+  CKREG_DEVICE int line() const { return thread_ / kAcross; }
+  CKREG_DEVICE int position() const { return thread_ % kAcross * kChunkElements; }
+
+  Source source_;  // its data points at this thread's first chunk
+  const unsigned thread_;
+};
+
+}  // namespace ckreg

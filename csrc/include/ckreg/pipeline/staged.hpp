@@ -1,0 +1,79 @@
+// A pipeline runs the K loop of one tile. This one stages operands through registers: while step s
+// is multiplied, step s + 1 waits in registers for its place in LDS.
+#pragma once
+
+#include <ckreg/block_product.hpp>
+
+namespace ckreg {
+
+// Leaves the order of the main loop's instructions to the compiler.
+struct CompilerOrder {
+  template <class Product, int kLoads, int kStores>
+  CKREG_DEVICE static void apply() {}
+};
+
+// With two stages a step needs one barrier. With one it needs two, but only half the LDS.
+template <class Config, class Order = CompilerOrder>
+struct StagedPipeline {
+  static_assert(Config::kStages == 1 || Config::kStages == 2);
+  using Product = BlockProduct<Config>;
+
+  template <class LoaderA, class LoaderB>
+  CKREG_DEVICE static void run(Product& product, LoaderA& a, LoaderB& b, int steps, char* lds) {
+    const int whole_steps = least(a.whole_steps(), b.whole_steps());
+    const auto load_whole = [&] {
+      a.template load<true>();
+      b.template load<true>();
+    };
+    const auto load = [&](int step) {
+      if (step < whole_steps) {
+        load_whole();
+      } else if (step < steps) {
+        a.template load<false>();
+        b.template load<false>();
+      }
+    };
+    const auto stage = [&](unsigned step) {
+      return lds + step % Config::kStages * Product::kStageBytes;
+    };
+    const auto store = [&](int step) {
+      if constexpr (Config::kStages == 1) block_barrier();
+      a.store(stage(step));
+      b.store(stage(step) + Product::TileA::kBytes);
+    };
+    const auto multiply = [&](int step) {
+      block_barrier();
+#pragma unroll
+      for (int slice_idx = 0; slice_idx < Product::kSlices; ++slice_idx) {
+        typename Product::Slice slice;
+        product.read(slice, stage(step), slice_idx);
+        product.multiply(slice);
+      }
+    };
+
+    // Kept as a loop, since each copy of the masked load is long.
+#pragma unroll 1
+    for (int step = 0; step < 2; ++step) {
+      if (step == 1) store(0);
+      load(step);
+    }
+
+    int step = 0;
+#pragma unroll 1
+    for (; step + 2 < whole_steps; ++step) {
+      multiply(step);
+      store(step + 1);
+      load_whole();
+      Order::template apply<Product, LoaderA::kLoads + LoaderB::kLoads,
+                            LoaderA::kStores + LoaderB::kStores>();
+    }
+#pragma unroll 1
+    for (; step < steps; ++step) {
+      multiply(step);
+      if (step + 1 < steps) store(step + 1);
+      load(step + 2);
+    }
+  }
+};
+
+}  // namespace ckreg

@@ -1,0 +1,61 @@
+// NVIDIA primitives, for sm_80 and up.
+#pragma once
+
+#define CKREG_DEVICE __device__ __forceinline__
+#define CKREG_GLOBAL
+// Lets a kernel index its argument at run time without a copy in local memory.
+#define CKREG_ARGUMENT const __grid_constant__
+// Static shared memory ends at 48 KB, so the launch supplies the bytes.
+#define CKREG_LDS(name, bytes) extern __shared__ __align__(128) char name[]
+#define CKREG_KERNEL(threads, blocks_per_unit) \
+  extern "C" __global__ __launch_bounds__(threads, blocks_per_unit) void
+
+namespace ckreg {
+
+constexpr int kWaveSize = 32;
+
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vec {
+  T items[kCount];
+  CKREG_DEVICE T& operator[](int index) { return items[index]; }
+  CKREG_DEVICE T operator[](int index) const { return items[index]; }
+};
+
+CKREG_DEVICE unsigned thread_idx() { return threadIdx.x; }
+CKREG_DEVICE unsigned block_idx() { return blockIdx.x; }
+CKREG_DEVICE void block_barrier() { __syncthreads(); }
+
+CKREG_DEVICE int uniform(int value) { return value; }
+CKREG_DEVICE int shuffle(int value, int lane) { return __shfl_sync(~0u, value, lane); }
+CKREG_DEVICE int broadcast(int value, int lane) { return shuffle(value, lane); }
+CKREG_DEVICE int first_lane(bool condition) { return __ffs(__ballot_sync(~0u, condition)) - 1; }
+
+// The address must be aligned to the whole vector.
+template <int kWords>
+CKREG_DEVICE Vec<unsigned, kWords> load_global_words(const char* base, unsigned offset) {
+  return *(const Vec<unsigned, kWords>*)(base + offset);
+}
+
+CKREG_DEVICE unsigned lds_address(const char* pointer) { return __cvta_generic_to_shared(pointer); }
+
+CKREG_DEVICE float f16_to_f32(unsigned short bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+CKREG_DEVICE unsigned pack_f16(float low, float high) {
+  unsigned pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+CKREG_DEVICE unsigned pack_bf16(float low, float high) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+CKREG_DEVICE float bits_to_f32(unsigned bits) { return __uint_as_float(bits); }
+
+}  // namespace ckreg

@@ -1,0 +1,68 @@
+// AMD primitives. They use builtins only, so that the compiler handles wait counts and hazards.
+#pragma once
+
+#define CKREG_DEVICE __attribute__((device, always_inline)) inline
+// Without it, a pointer read from memory gets slow flat_* accesses.
+#define CKREG_GLOBAL __attribute__((address_space(1)))
+#define CKREG_ARGUMENT const
+#define CKREG_LDS(name, bytes) __attribute__((shared, aligned(16))) char name[bytes]
+// A compute unit spreads the waves of its blocks over its SIMDs, which sets the register budget.
+#define CKREG_KERNEL(threads, blocks_per_unit)                                      \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads),  \
+                            amdgpu_waves_per_eu(((threads) * (blocks_per_unit) - 1) / \
+                                                (ckreg::kWaveSize * ckreg::kSimdsPerUnit) + 1))) void
+
+namespace ckreg {
+
+#if defined(__GFX9__)
+constexpr int kWaveSize = 64, kSimdsPerUnit = 4;
+#else
+constexpr int kWaveSize = 32, kSimdsPerUnit = 2;
+#endif
+
+template <class T, int kCount>
+using Vec = T __attribute__((ext_vector_type(kCount)));
+
+CKREG_DEVICE unsigned thread_idx() { return __builtin_amdgcn_workitem_id_x(); }
+CKREG_DEVICE unsigned block_idx() { return __builtin_amdgcn_workgroup_id_x(); }
+
+// Orders LDS only: a full fence would also wait for the global loads in flight.
+CKREG_DEVICE void block_barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+}
+
+// For a value that all lanes share: moves it to a scalar register.
+CKREG_DEVICE int uniform(int value) { return __builtin_amdgcn_readfirstlane(value); }
+CKREG_DEVICE int broadcast(int value, int lane) { return __builtin_amdgcn_readlane(value, lane); }
+CKREG_DEVICE int shuffle(int value, int lane) {
+  return __builtin_amdgcn_ds_bpermute(lane * 4, value);
+}
+
+// The first lane for which the condition holds, or -1.
+CKREG_DEVICE int first_lane(bool condition) {
+  const unsigned long long mask = __builtin_amdgcn_ballot_w64(condition);
+  return mask ? __builtin_ctzll(mask) : -1;
+}
+
+// AMD's wide loads need no more than the element's alignment.
+template <int kWords>
+CKREG_DEVICE Vec<unsigned, kWords> load_global_words(const char* base, unsigned offset) {
+  typedef Vec<unsigned, kWords> __attribute__((aligned(2))) Unaligned;
+  return *(const CKREG_GLOBAL Unaligned*)((const CKREG_GLOBAL char*)base + offset);
+}
+
+CKREG_DEVICE float f16_to_f32(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+
+CKREG_DEVICE unsigned pack_f16(float low, float high) {
+  return __builtin_bit_cast(unsigned, (Vec<_Float16, 2>{(_Float16)low, (_Float16)high}));
+}
+
+CKREG_DEVICE unsigned pack_bf16(float low, float high) {
+  return __builtin_bit_cast(unsigned, (Vec<__bf16, 2>{(__bf16)low, (__bf16)high}));
+}
+
+CKREG_DEVICE float bits_to_f32(unsigned bits) { return __builtin_bit_cast(float, bits); }
+
+}  // namespace ckreg

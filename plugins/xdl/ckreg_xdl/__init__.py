@@ -1,0 +1,32 @@
+"""MFMA instances for CDNA: gfx908, gfx90a, gfx942 and gfx950."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import ckreg
+from ckreg.plugin import Arch, BlockGemm, BlockTile
+
+TABLE = (
+    BlockTile(16, 64, 128, atom="mfma16", waves=(1, 4, 1), stages=1, blocks_per_unit=3),
+    BlockTile(32, 128, 64, atom="mfma32", waves=(1, 4, 1), stages=1, blocks_per_unit=3),
+    BlockTile(64, 64, 64, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2),
+    BlockTile(128, 128, 32, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2),
+    BlockTile(256, 128, 32, atom="mfma32", waves=(4, 2, 1), stages=2, blocks_per_unit=1),
+    # Only gfx950 has the LDS for this one.
+    BlockTile(256, 256, 64, atom="mfma32", waves=(2, 4, 1), stages=2, blocks_per_unit=1),
+)
+_CHIPLETS = {"gfx942": 8, "gfx950": 8}
+
+
+class XdlGemm(BlockGemm):
+    source = Path(__file__).with_name("gemm.hip")
+
+    def defines(self) -> dict[str, int | str]:
+        # Thin tiles stream B once and share little, so their order gains nothing.
+        chiplets = _CHIPLETS.get(self.arch, 1) if self.params.block_m >= 64 else 1
+        return super().defines() | {"XDL_CHIPLETS": chiplets}
+
+
+@ckreg.hookimpl
+def ckreg_instances(op: str, arch: Arch) -> Iterable[XdlGemm]:
+    return XdlGemm.expand(op, "xdl", arch, TABLE if arch.matrix == "mfma" else ())
