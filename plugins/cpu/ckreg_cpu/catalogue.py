@@ -30,11 +30,15 @@ class CpuParams(Params):
         return f"{self.isa}_{self.block_m}x{self.block_n}x{self.block_k}_stream{self.stream_m}"
 
 
+# With more rows than this, packing B once is cheaper than streaming it past each strip of rows.
+STREAM_CROSSOVER = 12
+
+# (block_m, block_n, block_k), stream_m. A's block is sized for L2, and a panel of B for L1.
 _STRATEGIES = (
-    dict(block_m=48, block_n=768, block_k=256, stream_m=48),
-    dict(block_m=192, block_n=768, block_k=256, stream_m=8),
-    dict(block_m=96, block_n=384, block_k=128, stream_m=0),
-    dict(block_m=384, block_n=1536, block_k=384, stream_m=0),
+    ((48, 1536, 256), 48),  # decode: streams as many rows as its scratch holds
+    ((96, 384, 128), 0),  # always packs, in blocks that suit 256 KiB of L2
+    ((192, 1536, 384), STREAM_CROSSOVER),  # any mix of groups, with 512 KiB of L2
+    ((384, 1536, 512), STREAM_CROSSOVER),  # large groups, with 1 MiB of L2 or more
 )
 
 
@@ -44,5 +48,8 @@ def table(dtype: str) -> list[CpuParams]:
     for isa in ISAS.values():
         tile_m, vectors = (8, 3) if isa.registers == 32 else (6, 2)
         tile_n = vectors * isa.vector_bytes // (8 if dtype == "f64" else 4)
-        rows += [CpuParams(isa.name, tile_m, tile_n, **strategy) for strategy in _STRATEGIES]
+        rows += [
+            CpuParams(isa.name, tile_m, tile_n, *blocks, stream_m)
+            for blocks, stream_m in _STRATEGIES
+        ]
     return rows

@@ -8,6 +8,7 @@
 
 namespace ckreg::cpu::CKREG_ISA {
 
+// Blocks, like regions, leave a short strip of rows only at the end of the group.
 constexpr int kRowMultiple = std::lcm(kTileRows, kDotRows);
 
 struct Strategy {
@@ -18,8 +19,11 @@ struct Strategy {
 template <class T>
 bool should_stream(const Product<T>& product, const Strategy& strategy) {
   if (product.m > strategy.max_streamed_rows) return false;
-  // A dot product ends with a sum across lanes, which a short K does not repay.
-  if (product.b.row_stride == 1) return product.k >= 8 * kLanes<SumOf<T>>;
+  // A dot product ends with a sum across lanes, which a short K does not repay. There is one for
+  // each row, whereas all rows would share the cost of packing.
+  if (product.b.row_stride == 1)
+    return product.k >= 2 * kLanes<SumOf<T>> * round_up(product.m, kDotRows);
+  // Shorter rows leave a sweep too few tiles to repay starting it.
   return product.b.col_stride == 1 && product.n >= 4 * kTileCols<SumOf<T>>;
 }
 
@@ -44,7 +48,7 @@ void multiply_region(const Strategy& strategy, const Group& group, Region region
     for (Index col = 0; col < product.n; col += cols) {
       const Product<T> block =
           product.part({row, col, min(rows, product.m - row), min(cols, product.n - col)});
-      streamed ? multiply_streamed(block, scratch) : multiply_packed(block, blocks, scratch);
+      streamed ? multiply_streamed(block, scratch) : multiply_packed(block, blocks.depth, scratch);
     }
   }
 }
@@ -54,6 +58,7 @@ int grouped_gemm(const Group* groups, Index num_groups, const GemmOptions& optio
   using Sum = SumOf<T>;
   constexpr Blocks kBlocks = kStrategy.packed_blocks;
   static_assert(kBlocks.rows % kCutMultiple == 0 && kBlocks.cols % kCutMultiple == 0);
+  static_assert(kStrategy.max_streamed_rows <= kStreamedBlocks.rows);
   static_assert(kBlocks.depth % kLanes<Sum> == 0);
   static_assert(packed_scratch_size<Sum>(kBlocks) * sizeof(Sum) <= kScratchBytes);
   static_assert(streamed_scratch_size<Sum>() * sizeof(Sum) <= kScratchBytes);

@@ -13,11 +13,11 @@
                                                                         *options);          \
   }
 
-#define CKREG_INSTANCES(dtype)                       \
-  CKREG_INSTANCE(CKREG_ISA, dtype, 48, 48, 768, 256) \
-  CKREG_INSTANCE(CKREG_ISA, dtype, 8, 192, 768, 256) \
-  CKREG_INSTANCE(CKREG_ISA, dtype, 0, 96, 384, 128)  \
-  CKREG_INSTANCE(CKREG_ISA, dtype, 0, 384, 1536, 384)
+#define CKREG_INSTANCES(dtype)                         \
+  CKREG_INSTANCE(CKREG_ISA, dtype, 48, 48, 1536, 256)  \
+  CKREG_INSTANCE(CKREG_ISA, dtype, 12, 192, 1536, 384) \
+  CKREG_INSTANCE(CKREG_ISA, dtype, 0, 96, 384, 128)    \
+  CKREG_INSTANCE(CKREG_ISA, dtype, 12, 384, 1536, 512)
 
 namespace ckreg::cpu::CKREG_ISA {
 

@@ -26,14 +26,18 @@ class Lookahead {
     prefetch(run_, offset_);
     offset_ += kCacheLineBytes;
     if (offset_ < run_end_) return;
-    if (--runs_left_ > 0) run_ += run_stride_;
-    offset_ = -static_cast<Index>(reinterpret_cast<uintptr_t>(run_) % kCacheLineBytes);
+    if (--runs_left_ > 0) begin_run(run_ + run_stride_);
   }
 
  private:
+  CKREG_INLINE void begin_run(const char* run) {
+    run_ = run;
+    offset_ = -static_cast<Index>(reinterpret_cast<uintptr_t>(run) % kCacheLineBytes);
+  }
+
   template <class T>
   void start(View<const T> block, Index rows, Index cols) {
-    run_ = reinterpret_cast<const char*>(block.data);
+    begin_run(reinterpret_cast<const char*>(block.data));
     run_stride_ = block.row_stride * Index{sizeof(T)};
     run_end_ = cols * Index{sizeof(T)};
     runs_left_ = rows;

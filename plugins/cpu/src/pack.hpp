@@ -56,8 +56,8 @@ CKREG_INLINE void pack_col_major(SumOf<T>* target, Index stride, View<const T> s
 // each row receive zeros or copies of its last element, so they never hold a slow subnormal by
 // accident.
 template <class T>
-CKREG_INLINE void pack(SumOf<T>* target, Index stride, View<const T> source, Index rows,
-                       Index cols) {
+[[gnu::noinline]] void pack(SumOf<T>* target, Index stride, View<const T> source, Index rows,
+                            Index cols) {
   if (source.col_stride == 1) return pack_row_major(target, stride, source, rows, cols);
   if (source.row_stride == 1) return pack_col_major(target, stride, source, rows, cols);
   constexpr int kWidth = kLanes<SumOf<T>>;
@@ -73,16 +73,18 @@ CKREG_INLINE void pack(SumOf<T>* target, Index stride, View<const T> source, Ind
 template <class T>
 void unpack(View<T> target, const SumOf<T>* sums, Index stride, Index rows, Index cols) {
   constexpr int kWidth = kLanes<SumOf<T>>;
-  const Index full = cols / kWidth * kWidth;
-  for (Index row = 0; row < rows; ++row, sums += stride) {
-    if (target.col_stride == 1) {
-      T* line = target.at(row, 0);
-      for (Index col = 0; col < full; col += kWidth) store(line + col, load(sums + col));
-      if (full < cols) store_few(line + full, load(sums + full), cols - full);
+  for (Index col = 0; col < cols; col += kWidth) {
+    const auto for_each_row = [&](auto store_row) __attribute__((always_inline)) {
+      for (Index row = 0; row < rows; ++row)
+        store_row(target.at(row, col), load(sums + row * stride + col));
+    };
+    const int count = min(kWidth, cols - col);
+    if (target.col_stride != 1) {
+      for_each_row([&](T* p, auto row) { scatter(p, target.col_stride, row, count); });
+    } else if (count < kWidth) {
+      for_each_row([&](T* p, auto row) { store_few(p, row, count); });
     } else {
-      for (Index col = 0; col < cols; col += kWidth) {
-        scatter(target.at(row, col), target.col_stride, load(sums + col), min(kWidth, cols - col));
-      }
+      for_each_row([](T* p, auto row) { store(p, row); });
     }
   }
 }

@@ -60,17 +60,12 @@ constexpr Index even_block(Index length, Index limit, Index multiple) {
   return round_up(ceil_div(length, ceil_div(length, limit)), multiple);
 }
 
-// A block of A, widened and row-major. Rows are a cache line further apart than they need be, so
-// that a depth that is a power of two does not put them all in one cache set.
+// The row stride of a block in scratch: an odd number of cache lines, so that the rows spread over
+// all the sets of a cache.
 template <class Sum>
-constexpr Index packed_stride(Index depth) {
+constexpr Index scratch_stride(Index cols) {
   constexpr Index kLine = kCacheLineBytes / sizeof(Sum);
-  return round_up(depth, 2 * kLine) + kLine;
-}
-
-template <class T>
-[[gnu::noinline]] void pack_a(SumOf<T>* target, View<const T> a, Index rows, Index depth) {
-  pack(target, packed_stride<SumOf<T>>(depth), a, rows, depth);
+  return (ceil_div(cols, kLine) | 1) * kLine;
 }
 
 }  // namespace ckreg::cpu::CKREG_ISA

@@ -34,15 +34,19 @@ struct Tile {
     for_each([](auto& sum, int, int) { sum = Vector<Sum>{}; });
   }
 
+  CKREG_INLINE void add_row(int row, Vector<Sum> a, const Vector<Sum> (&b)[kVectors]) {
+    CKREG_UNROLL
+    for (int i = 0; i < kVectors; ++i) sums[row][i] = multiply_add(a, b[i], sums[row][i]);
+  }
+
   // Adds the product of a column of A and a row of B.
   template <class T>
   CKREG_INLINE void step(const Sum* a, Index a_stride, const T* b) {
     Vector<Sum> b_row[kVectors];
     CKREG_UNROLL
     for (int i = 0; i < kVectors; ++i) b_row[i] = load(b + i * kLanes<Sum>);
-    for_each([&](auto& sum, int row, int i) {
-      sum = multiply_add(broadcast(a[row * a_stride]), b_row[i], sum);
-    });
+    CKREG_UNROLL
+    for (int row = 0; row < kRows; ++row) add_row(row, broadcast(a[row * a_stride]), b_row);
   }
 
   CKREG_INLINE void add(const Sum* source, Index stride) {
