@@ -28,9 +28,9 @@ def _condition(first: int, when_set: bool) -> Condition:
 
     def taken(waves: Waves) -> Array:
         if first == SCC or waves.size == 32:
-            bits = waves.scalars[waves.rows, first]
+            bits = waves.scalars[:, first]
         else:
-            bits = waves.scalars.view(np.uint64)[waves.rows, first // 2]
+            bits = waves.scalars.view(np.uint64)[:, first // 2]
         result: Array = compare(bits, 0)
         return result
 

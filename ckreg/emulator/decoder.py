@@ -2,7 +2,15 @@
 
 from functools import lru_cache
 
-from ckreg.emulator import cross_lane, global_access, lds_access, matrix, scalar_alu, vector_alu
+from ckreg.emulator import (
+    cross_lane,
+    global_access,
+    lds_access,
+    matrix,
+    scalar_alu,
+    scratch_access,
+    vector_alu,
+)
 from ckreg.emulator.fault import Violation
 from ckreg.emulator.syntax import parse
 from ckreg.emulator.targets import Target
@@ -16,6 +24,7 @@ _BUILDERS = (
     lds_access.build,
     matrix.build,
     cross_lane.build,
+    scratch_access.build,
 )
 
 

@@ -10,14 +10,14 @@ from ckreg.emulator.fault import Fault, Violation
 from ckreg.emulator.regions import GlobalMemory, Region
 from ckreg.emulator.scheduler import Scheduler
 from ckreg.emulator.shared_memory import SharedMemory
-from ckreg.emulator.storage import Array, poisoned
+from ckreg.emulator.storage import Array, Storage, poisoned
 from ckreg.emulator.syntax import EXEC, TTMP
 from ckreg.emulator.waves import Memories, Waves
 from ckreg.errors import ArgumentError
 
 # Larger batches fall out of the CPU's caches, and gain little more from sharing instructions.
 _BATCH_THREADS = 8192
-_BATCH_LDS_BYTES = 16 << 20
+_BATCH_BYTES = 16 << 20  # of LDS and scratch
 # The widest scalar load. The compiler may widen one past the last argument.
 _SEGMENT_ALIGNMENT = 64
 # The user SGPRs that precede the pointer to the arguments, and their counts. They stay poisoned.
@@ -47,12 +47,14 @@ def launch(
     size = resources.wave_size
     waves_per_group = -(-threads // size)
     total = math.prod(grid)
-    most = min(_BATCH_THREADS // (waves_per_group * size), _BATCH_LDS_BYTES // max(lds_bytes, 1))
+    group_bytes = lds_bytes + threads * resources.scratch_bytes
+    most = min(_BATCH_THREADS // (waves_per_group * size), _BATCH_BYTES // (group_bytes + 1) + 1)
     for batch in _split(total, most):
         groups = np.stack(np.unravel_index(batch, grid, order="F"), axis=1)  # [workgroup, axis]
         shared = SharedMemory(lds_bytes, len(groups), waves_per_group, size)
-        memories = Memories(host, shared, constants.ctypes.data)
         count = len(groups) * waves_per_group
+        scratch = Storage(poisoned(count * size, -(-resources.scratch_bytes // 4)))
+        memories = Memories(host, shared, scratch, constants.ctypes.data)
         waves = Waves(count, size, max(resources.vgprs, 3), resources.agprs, memories)
         _start(kernel, waves, groups, threads, segment.ctypes.data)
         try:
@@ -104,6 +106,7 @@ def _start(kernel: Kernel, waves: Waves, groups: Array, threads: int, arguments:
     lanes = np.packbits(thread_ids < threads, axis=1, bitorder="little").view(np.uint32)
     scalars[:, EXEC : EXEC + 2] = 0
     scalars[:, EXEC : EXEC + lanes.shape[1]] = lanes
+    waves.exec_changed()
 
 
 def _locate(violation: Violation, kernel: Kernel, waves: Waves, groups: Array) -> Fault:

@@ -9,20 +9,17 @@ from ckreg.emulator.fault import Violation
 from ckreg.emulator.operands import join, reader
 from ckreg.emulator.storage import Array
 from ckreg.emulator.syntax import Instruction, Operand
-from ckreg.emulator.transfers import FORMATS, Format, Transfer, per_thread
+from ckreg.emulator.transfers import FORMATS, Format, Transfer, drop_cache_policies, per_thread
 from ckreg.emulator.waves import Step, Waves
 
 _NAME = re.compile(r"(s_load|global_load|global_store)_(\w+)")
-# There are no caches to steer.
-_CACHE_POLICIES = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope")
 
 
 def build(instruction: Instruction) -> Step | None:
     match = _NAME.fullmatch(instruction.name)
     if not match or match[2] not in FORMATS:
         return None
-    for policy in _CACHE_POLICIES:
-        instruction.take_flag(policy)
+    drop_cache_policies(instruction)
     return _BUILDERS[match[1]](instruction, FORMATS[match[2]])
 
 
@@ -74,8 +71,7 @@ def _locator(instruction: Instruction, address: Operand, base: Operand) -> Calla
 
     def relative(waves: Waves) -> Array:
         bases = waves.scalars[:, base.first : base.first + 2].view(np.int64) + offset
-        addresses: Array = bases.repeat(waves.size)[waves.threads.where]
-        addresses += per_thread(waves, address)
+        addresses: Array = waves.of_active(bases) + per_thread(waves, address)
         return addresses
 
     match address.file, address.length, base.file:

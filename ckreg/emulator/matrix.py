@@ -72,15 +72,15 @@ SHAPES = {
 
 @cache
 def _gathers(shape: Shape) -> tuple[Array, Array]:
-    """Where to find A and B among a wave's 16-bit values, ordered [register, lane, half].
+    """Where to find each pair along K of A and of B among a wave's words, [register, lane].
 
     A's rows are put in the order of D's registers, so that the product needs no shuffle.
     """
-    k_indices = shape.k_indices()
-    lane, slot = np.indices(k_indices.shape)
-    places = np.empty((shape.size, shape.k), np.intp)
-    places[lane % shape.size, k_indices] = (slot // 2 * shape.wave_size + lane) * 2 + slot % 2
-    return places[shape.rows()[:: shape.size].T.ravel()], places.T.copy()
+    pairs = shape.k_indices()[:, ::2] // 2
+    lane, register = np.indices(pairs.shape)
+    places = np.empty((shape.size, shape.k // 2), np.intp)
+    places[lane % shape.size, pairs] = register * shape.wave_size + lane
+    return places[shape.rows()[:: shape.size].T.ravel()], places
 
 
 def build(instruction: Instruction) -> Step | None:
@@ -94,16 +94,21 @@ def build(instruction: Instruction) -> Step | None:
     read_constant = reader(c, "f32") if c.file == "constant" else None
 
     def factor(waves: Waves, operand: Operand, places: Array) -> Array:
+        # A fragment usually feeds several instructions in a row.
         words = _registers(waves, operand)
-        if shape.replicated:
-            _check_replicas(waves, words)
-        values = words.transpose(1, 0, 2).reshape(waves.ids.size, -1).view(np.uint16)
-        return widen.take(values.take(places, axis=1))
+        key, content = (instruction.name, operand, places is a_places), words.tobytes()
+        known = waves.memo.get(key)
+        if known is None or known[0] != content:
+            if shape.replicated:
+                _check_replicas(waves, words)
+            pairs = words.transpose(1, 0, 2).reshape(waves.ids.size, -1).take(places, axis=1)
+            known = waves.memo[key] = content, widen.take(pairs.view(np.uint16))
+        return known[1]
 
     def step(waves: Waves) -> None:
         if waves.active is not None:
             raise _violation("a matrix instruction needs every lane active", waves, ~waves.active)
-        product = factor(waves, a, a_places) @ factor(waves, b, b_places)
+        product = factor(waves, a, a_places) @ factor(waves, b, b_places).transpose(0, 2, 1)
         product = product.reshape(-1, d.length, waves.size).transpose(1, 0, 2)
         product += read_constant(waves) if read_constant else _registers(waves, c).view(np.float32)
         waves.vectors[d.file][d.first : d.first + d.length, waves.rows] = product.view(np.uint32)
@@ -114,7 +119,8 @@ def build(instruction: Instruction) -> Step | None:
 def _registers(waves: Waves, operand: Operand) -> Array:
     if operand.file not in waves.vectors:
         raise Violation("expected vector registers")
-    return waves.vectors[operand.file][operand.first : operand.first + operand.length, waves.rows]
+    registers = waves.vectors[operand.file][operand.first : operand.first + operand.length]
+    return waves.of_running(registers, axis=1)
 
 
 def _check_replicas(waves: Waves, words: Array) -> None:

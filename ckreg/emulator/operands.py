@@ -24,6 +24,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "f16x2": np.dtype(np.uint32),
     "mask": np.dtype(bool),
 }
+_WORD = DTYPES["b32"]
 
 
 @lru_cache(maxsize=1 << 14, typed=True)
@@ -58,17 +59,16 @@ def _register_reader(operand: Operand, kind: str) -> Reader:
         return lambda waves: waves.read_mask(first)
 
     def scalar(waves: Waves) -> Array:
-        return waves.scalars[waves.rows, first : first + 1]
+        return waves.scalars[:, first : first + 1]
 
     def scalar_pair(waves: Waves) -> Array:
-        return waves.scalars[waves.rows, first : first + 2].view(np.uint64)
+        return waves.scalars[:, first : first + 2].view(np.uint64)
 
     def vector(waves: Waves) -> Array:
-        return waves.vectors[file][first, waves.rows]
+        return waves.of_running(waves.vectors[file][first])
 
     def vector_pair(waves: Waves) -> Array:
-        registers = waves.vectors[file]
-        return join(registers[first, waves.rows], registers[first + 1, waves.rows])
+        return join(vector(waves), waves.of_running(waves.vectors[file][first + 1]))
 
     readers = (scalar, scalar_pair) if file == "s" else (vector, vector_pair)
     return _interpret(readers[DTYPES[kind].itemsize == 8], operand, kind)
@@ -115,14 +115,19 @@ def writer(operand: Operand, kind: str, unused: str = "UNUSED_PRESERVE") -> Writ
     if kind == "mask":
         return lambda waves, value: waves.write_mask(first, value)
 
+    def as_words(value: Array) -> Array:
+        if value.dtype is not dtype:
+            value = value.astype(dtype)
+        return value if dtype is _WORD else value.view(_WORD)
+
     def scalar(waves: Waves, value: Array) -> None:
-        waves.write_scalars(first, value.astype(dtype, copy=False).view(np.uint32))
+        waves.write_scalars(first, as_words(value))
 
     def vector(waves: Waves, value: Array) -> None:
-        waves.write_vector(file, first, value.astype(dtype, copy=False).view(np.uint32))
+        waves.write_vector(file, first, as_words(value))
 
     def vector_pair(waves: Waves, value: Array) -> None:
-        words = value.astype(dtype).view(np.uint32)
+        words = as_words(value)
         waves.write_vector(file, first, words[:, 0::2])
         waves.write_vector(file, first + 1, words[:, 1::2])
 

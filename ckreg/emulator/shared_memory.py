@@ -64,15 +64,15 @@ class SharedMemory:
     def _admit(
         self, text: str, is_store: bool, size: int, addresses: Array, threads: Array, waves: int
     ) -> Array:
-        high = int(addresses.max()) + size
+        highest = addresses.argmax()
+        low, high = int(addresses[addresses.argmin()]), int(addresses[highest]) + size
         if high > self._size:
             raise Violation(
                 f"an LDS {_verb(is_store)} of {size} bytes at {high - size:#x} is out of bounds: "
                 f"the workgroup has {self._size} bytes",
-                int(threads[addresses.argmax()]),
+                int(threads[highest]),
             )
         offsets: Array = self._bases.take(threads) + addresses
-        low = int(addresses.min())
         self._log.append(_Access(text, is_store, size, offsets, threads, waves, low, high))
         if len(self._log) > self._log_limit:
             self._compact()

@@ -26,18 +26,23 @@ class Storage:
 
     def __init__(self, data: Array) -> None:
         self.bytes = data.reshape(-1).view(np.uint8)
-        self._windows: dict[int, Array] = {}
+        self._views: dict[tuple[int, int], Array] = {}
 
     def load(self, offsets: Array, size: int) -> Array:
         """One opaque item of `size` bytes for each offset."""
-        items: Array = self._window(size)[offsets]
+        view, indices = self._index(offsets, size)
+        items: Array = view[indices]
         return items
 
     def store(self, offsets: Array, items: Array) -> None:
-        self._window(items.itemsize)[offsets] = items.view(f"V{items.itemsize}")
+        view, indices = self._index(offsets, items.itemsize)
+        view[indices] = items.view(view.dtype)
 
-    def _window(self, size: int) -> Array:
-        if size not in self._windows:
-            count = max(self.bytes.size - size + 1, 0)
-            self._windows[size] = np.ndarray((count,), f"V{size}", self.bytes, strides=(1,))
-        return self._windows[size]
+    def _index(self, offsets: Array, size: int) -> tuple[Array, Array]:
+        # NumPy moves aligned items three times as fast as those of an overlapping view.
+        aligned = size & size - 1 == 0 and not np.bitwise_or.reduce(offsets) & size - 1
+        stride = size if aligned else 1
+        if (size, stride) not in self._views:
+            count = (self.bytes.size - size) // stride + 1
+            self._views[size, stride] = np.ndarray((count,), f"V{size}", self.bytes, 0, (stride,))
+        return self._views[size, stride], offsets >> stride.bit_length() - 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from ckreg.emulator.fault import Violation
 from ckreg.emulator.storage import Array
-from ckreg.emulator.syntax import HALVES, Operand
+from ckreg.emulator.syntax import HALVES, Instruction, Operand
 from ckreg.emulator.waves import Waves
 
 
@@ -34,6 +34,12 @@ def _formats() -> dict[str, Format]:
 
 
 FORMATS = _formats()
+
+
+def drop_cache_policies(instruction: Instruction) -> None:
+    """There are no caches to steer."""
+    for policy in ("glc", "slc", "dlc", "sc0", "sc1", "nt", "th", "scope"):
+        instruction.take_flag(policy)
 
 
 class Transfer:

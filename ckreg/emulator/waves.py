@@ -1,13 +1,14 @@
 """The registers of a batch of waves, and which of those waves are running."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ckreg.emulator.regions import GlobalMemory
 from ckreg.emulator.shared_memory import SharedMemory
-from ckreg.emulator.storage import Array, bit_flags, poisoned
+from ckreg.emulator.storage import Array, Storage, bit_flags, poisoned
 from ckreg.emulator.syntax import EXEC, NUM_SCALARS
 
 
@@ -21,11 +22,12 @@ class Threads(NamedTuple):
 class Memories(NamedTuple):
     host: GlobalMemory
     shared: SharedMemory
+    scratch: Storage  # [thread, byte]
     constants_address: int
 
 
 class Waves:
-    """An instruction acts on the `rows` of each register: the waves at the same instruction.
+    """An instruction acts on the running waves: those that have reached it.
 
     A scalar value has the shape [running waves, 1] and a vector one [running waves, lanes].
     """
@@ -33,43 +35,49 @@ class Waves:
     def __init__(self, count: int, size: int, vgprs: int, agprs: int, memories: Memories) -> None:
         self.count = count
         self.size = size
-        self.host, self.shared, self.constants_address = memories
-        self.scalars = poisoned(count, NUM_SCALARS)
+        self.host, self.shared, self.scratch, self.constants_address = memories
         self.vectors = {"v": poisoned(vgprs, count, size), "a": poisoned(agprs, count, size)}
         self.by_thread = {
             file: registers.reshape(-1, count * size) for file, registers in self.vectors.items()
         }
-        self.running = 0  # a bit for each wave
-        self.ids: Array = np.arange(0)
-        self.rows: slice | Array = self.ids
+        self.running = (1 << count) - 1  # a bit for each wave
+        self.ids, self.rows = _selection(self.running, count)
+        self._all_scalars = poisoned(count, NUM_SCALARS)
+        self.scalars = self._all_scalars  # of the running waves only
         self.active: Array | None = None  # EXEC as booleans, or None when every lane is on
-        self._thread_ids = np.arange(count * size).reshape(count, size)
-        self._threads: Threads | None = None
+        self._exec = b""
+        self.memo: dict[object, tuple[bytes, Array]] = {}  # for costly functions of registers
 
     def select(self, running: int) -> None:
         if running != self.running:
+            if not isinstance(self.rows, slice):
+                self._all_scalars[self.rows] = self.scalars
             self.running = running
-            self.ids = np.flatnonzero(bit_flags(running, self.count))
-            self.rows = _as_slice(self.ids)
+            self.ids, self.rows = _selection(running, self.count)
+            self.scalars = self.of_running(self._all_scalars)
             self.exec_changed()
 
     def exec_changed(self) -> None:
-        active = self.read_mask(EXEC)
-        self.active = None if np.count_nonzero(active) == active.size else active
-        self._threads = None
+        self._exec = self._mask_bytes(EXEC)
+        self.active = _active_lanes(self._exec, self.size)
 
     @property
     def threads(self) -> Threads:
-        if self._threads is None:
-            ids = self._thread_ids[self.rows]
-            ids = ids.ravel() if self.active is None else ids[self.active]
-            self._threads = Threads(ids, _as_slice(ids))
-        return self._threads
+        return _threads(self.running, self._exec, self.count, self.size)
+
+    def of_running(self, array: Array, axis: int = 0) -> Array:
+        """The running waves' part of an array whose first or second axis is the wave."""
+        if isinstance(self.rows, slice):
+            return array[:, self.rows] if axis else array[self.rows]
+        return array.take(self.rows, axis)
+
+    def of_active(self, value: Array) -> Array:
+        """A scalar or vector value for each of `threads`."""
+        lanes = self.broadcast(value)
+        return lanes.ravel() if self.active is None else lanes[self.active]
 
     def read_mask(self, first: int) -> Array:
-        words = self.scalars[self.rows, first : first + self.size // 32]
-        bits = np.unpackbits(words.ravel().view(np.uint8), bitorder="little")
-        return bits.view(bool).reshape(-1, self.size)
+        return _unpack(self._mask_bytes(first), self.size)
 
     def write_mask(self, first: int, bits: Array) -> None:
         """Inactive lanes give 0."""
@@ -78,25 +86,57 @@ class Waves:
         self.write_scalars(first, words.reshape(-1, self.size // 32))
 
     def write_scalars(self, first: int, words: Array) -> None:
-        self.scalars[self.rows, first : first + words.shape[1]] = words
+        self.scalars[:, first : first + words.shape[1]] = words
         if first >> 1 == EXEC >> 1:
             self.exec_changed()
 
     def write_vector(self, file: str, index: int, value: Array) -> None:
-        registers = self.vectors[file]
+        register = self.vectors[file][index]
         if self.active is None:
-            registers[index, self.rows] = value
-        elif isinstance(self.rows, slice):
-            np.copyto(registers[index, self.rows], value, where=self.active)
+            register[self.rows] = value
         else:
-            registers[index, self.rows] = np.where(self.active, value, registers[index, self.rows])
+            merged = self.of_running(register)
+            np.copyto(merged, value, where=self.active)
+            if not isinstance(self.rows, slice):
+                register[self.rows] = merged
 
     def broadcast(self, value: Array) -> Array:
         shape = (self.ids.size, self.size)
-        return value if value.shape == shape else np.broadcast_to(value, shape)
+        if value.shape == shape:
+            return value
+        full = np.empty(shape, value.dtype)  # several times faster than np.broadcast_to
+        full[...] = value
+        return full
+
+    def _mask_bytes(self, first: int) -> bytes:
+        return self.scalars[:, first : first + self.size // 32].tobytes()
 
 
 Step = Callable[[Waves], None]
+
+
+# The same few sets of waves and of lanes come round on every turn of a loop.
+@lru_cache(maxsize=256)
+def _selection(running: int, count: int) -> tuple[Array, slice | Array]:
+    ids = np.flatnonzero(bit_flags(running, count))
+    return ids, _as_slice(ids)
+
+
+@lru_cache(maxsize=256)
+def _active_lanes(mask: bytes, size: int) -> Array | None:
+    return _unpack(mask, size) if mask.strip(b"\xff") else None
+
+
+@lru_cache(maxsize=256)
+def _threads(running: int, mask: bytes, count: int, size: int) -> Threads:
+    waves, _ = _selection(running, count)
+    ids = (waves[:, None] * size + np.arange(size))[_unpack(mask, size)]
+    return Threads(ids, _as_slice(ids))
+
+
+def _unpack(mask: bytes, size: int) -> Array:
+    bits = np.unpackbits(np.frombuffer(mask, np.uint8), bitorder="little")
+    return bits.view(bool).reshape(-1, size)
 
 
 def _as_slice(rising: Array) -> slice | Array:

@@ -133,6 +133,13 @@ def test_lds_bounds(writes, reads, verb):
         poke(writes, reads)
 
 
+def test_scratch_bounds():
+    keys = np.zeros((64, 8), np.uint16)
+    keys[9, 2] = 400
+    with pytest.raises(Fault, match=r"(?s)scratch access .* out of bounds.*lane 9"):
+        run(kernel("count_locally"), np.zeros(64, np.uint16), keys)
+
+
 def test_unwritten_lds_is_nan():
     out = np.zeros(64, np.float32)
     run(kernel("unset_lds"), out, 60)

@@ -59,6 +59,15 @@ def test_arguments_and_constants_are_indexed_at_run_time(arch):
 
 
 @every_arch
+def test_a_local_array_in_scratch(arch):
+    counting = kernel("count_locally", arch)
+    keys, counts = random((100, 8), np.uint16) % 4 * 99, np.zeros(100, np.uint16)
+    run(counting, counts, keys, threads=100)
+    assert counting.resources.scratch_bytes >= 600
+    np.testing.assert_array_equal(counts, (keys == keys[:, :1]) @ np.arange(1, 9))
+
+
+@every_arch
 def test_ids_over_several_batches_with_a_partial_wave(arch):
     out = np.zeros((6, 5, 7, 150), np.int32)
     run(kernel("identify", arch), out, 150, groups=(7, 5, 6), threads=150)

@@ -55,6 +55,12 @@ KERNEL look_up(Table table) {
       table.values[1000 - GROUP] * table.values[i] + kPrimes[i % 7 + 1] * kBytes[i % 9];
 }
 
+KERNEL count_locally(u16* counts, const u16* keys) {
+  u16 bins[300] = {};
+  for (int i = 0; i < 8; ++i) bins[keys[THREAD * 8 + i]] += i + 1;
+  counts[THREAD] = bins[keys[THREAD * 8]];
+}
+
 KERNEL identify(int* out, int threads) {
   const int y = __builtin_amdgcn_workgroup_id_y(), z = __builtin_amdgcn_workgroup_id_z();
   out[((z * 5 + y) * 7 + GROUP) * threads + THREAD] = ((z * 10 + y) * 10 + GROUP) * 1000 + THREAD;
