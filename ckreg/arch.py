@@ -74,6 +74,8 @@ def parse(name: object) -> Arch:
     for suffix in suffixes:
         if suffix[:-1] not in unused or suffix[-1] not in "+-":
             valid = " and ".join(f":{feature}+ or :{feature}-" for feature in arch.features)
-            raise ArgumentError(f"Bad suffix :{suffix} in {name!r}: {base} takes {valid or 'none'}.")
+            raise ArgumentError(
+                f"Bad suffix :{suffix} in {name!r}: {base} takes {valid or 'none'}."
+            )
         unused.remove(suffix[:-1])
     return arch

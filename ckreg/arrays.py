@@ -10,17 +10,22 @@ import numpy as np
 from ckreg.dtypes import DTYPES
 from ckreg.errors import ArgumentTypeError
 
+_CPU, _CUDA, _ROCM = 1, 2, 10  # DLPack's device types
+
 
 @dataclass(frozen=True)
 class Library:
-    """An array library that speaks DLPack. The runtime reads NumPy arrays itself."""
+    """An array library. The runtime reads NumPy arrays itself."""
 
     name: str
     dtypes: tuple[object, ...]  # in the order of DTYPES
+    # Where DLPack's C interface is missing: an array's address, NumPy dtype, DLPack device type,
+    # device index, shape and strides in bytes.
+    describe: Callable[[Any], tuple[Any, ...]]
     empty: Callable[..., Any]  # (an array on the device, shape, dtype=) from its allocator
     stream: Callable[[int], int]  # the handle of the current stream on a device
     grad_enabled: Callable[[], bool] | None = None  # set if arrays can be lazy or need gradients
-    mark_written: Callable[[list[Any]], None] | None = None
+    mark_written: Callable[[tuple[Any, ...]], None] | None = None
 
 
 def library_of(kind: type, argument: str) -> Library | None:
@@ -40,9 +45,18 @@ def library_of(kind: type, argument: str) -> Library | None:
 
 
 def _torch(torch: Any) -> Library:
+    numpy_dtypes = {getattr(torch, dtype.numpy.name): dtype.numpy for dtype in DTYPES.values()}
+    device_types = {"cpu": _CPU, "cuda": _ROCM if torch.version.hip else _CUDA}
+
+    def describe(tensor: Any) -> tuple[Any, ...]:
+        place = device_types.get(tensor.device.type, 0), tensor.device.index or 0
+        strides = tuple(stride * tensor.itemsize for stride in tensor.stride())
+        return tensor.data_ptr(), numpy_dtypes.get(tensor.dtype), *place, tensor.shape, strides
+
     return Library(
         name="PyTorch",
-        dtypes=tuple(getattr(torch, dtype.numpy.name) for dtype in DTYPES.values()),
+        dtypes=tuple(numpy_dtypes),
+        describe=describe,
         empty=torch.Tensor.new_empty,
         stream=lambda device: torch.cuda.current_stream(device).cuda_stream,
         grad_enabled=torch.is_grad_enabled,
@@ -52,6 +66,11 @@ def _torch(torch: Any) -> Library:
 
 
 def _cupy(cupy: Any) -> Library:
+    device_type = _ROCM if cupy.cuda.runtime.is_hip else _CUDA
+
+    def describe(array: Any) -> tuple[Any, ...]:
+        return array.data.ptr, array.dtype, device_type, array.device.id, array.shape, array.strides
+
     def empty(like: Any, shape: tuple[int, ...], dtype: object) -> Any:
         with like.device:
             return cupy.empty(shape, dtype)
@@ -59,6 +78,7 @@ def _cupy(cupy: Any) -> Library:
     return Library(
         name="CuPy",
         dtypes=tuple(dtype.numpy for dtype in DTYPES.values()),
+        describe=describe,
         empty=empty,
         stream=lambda device: cupy.cuda.get_current_stream(device).ptr,
     )

@@ -1,5 +1,6 @@
 """The Python half of <ckreg/block_gemm.hpp>: its parameters, its rules and its launch."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -12,9 +13,11 @@ from ckreg.instance import Instance, Mismatch, Params, Rule
 from ckreg.kernel import GpuKernel, Source
 from ckreg.signature import Operand, Signature
 
+_FIXED_NK = "grouped_gemm_fixed_nk"
 # The operations whose kernels take the arguments of <ckreg/gemm_args.hpp>.
-GEMM_OPS = ("grouped_gemm", "grouped_gemm_fixed_nk")
+GEMM_OPS = ("grouped_gemm", _FIXED_NK)
 
+_DTYPES = [(inputs, inputs, output) for inputs in ("f16", "bf16") for output in (inputs, "f32")]
 _ELEMENT_BYTES = 2
 _ATOM_ROWS = {"fma": 8, "mfma16": 16, "mfma32": 32, "wmma": 16, "mma": 16}
 # A group takes 92 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
@@ -49,6 +52,10 @@ class BlockTile(Params):
         return max(stages, rows * (self.block_n + 8) * 4)
 
 
+def _needs_alignment(tile: BlockTile, arch: Arch) -> bool:
+    return arch.platform == "cuda" and tile.loader != "element"
+
+
 class BlockGemm(Instance[BlockTile]):
     """A subclass names a source file that ends in CKREG_BLOCK_GEMM."""
 
@@ -66,11 +73,10 @@ class BlockGemm(Instance[BlockTile]):
     ) -> Iterator[Self]:
         """An instance for each row of the table that fits the LDS, in each dtype and layout."""
         rows = [row for row in table if row.lds_bytes <= arch.lds_bytes] if op in GEMM_OPS else []
-        for layout in layouts:
-            for inputs in ("f16", "bf16"):
-                for output in (inputs, "f32"):
-                    for row in rows:
-                        yield cls(op, backend, arch.name, (inputs, inputs, output), layout, row)
+        for layout, dtype, row in itertools.product(layouts, _DTYPES, rows):
+            # A group may start on any row, which leaves a column-major A unaligned.
+            if not (op == _FIXED_NK and layout[0] == "C" and _needs_alignment(row, arch)):
+                yield cls(op, backend, arch.name, dtype, layout, row)
 
     def defines(self) -> dict[str, int | str]:
         """The operation and the output dtype are run-time switches: they share a binary."""
@@ -117,7 +123,7 @@ class BlockGemm(Instance[BlockTile]):
     def _table_capacity(self) -> int:
         platform = ARCHS[self.arch].platform
         # A launch copies the whole table, used or not. On HIP that is too little to earn a binary.
-        if platform == "cuda" and self.op == "grouped_gemm_fixed_nk":
+        if platform == "cuda" and self.op == _FIXED_NK:
             return 2
         return _TABLE_CAPACITY[platform]
 
@@ -125,7 +131,7 @@ class BlockGemm(Instance[BlockTile]):
         return zip("AB", self.layout, (signature.a, signature.b), strict=False)
 
     def _aligned(self, signature: Signature) -> Mismatch | None:
-        if self.params.loader == "element" or ARCHS[self.arch].platform == "hip":
+        if not _needs_alignment(self.params, ARCHS[self.arch]):
             return None
         for name, letter, operand in self._inputs(signature):
             if (found := operand.alignment(letter)) < 16:

@@ -14,14 +14,13 @@ from ckreg.kernel import CpuKernel, GpuKernel
 from ckreg.signature import Signature
 
 PLAN_CACHE_SIZE = 4096
-_DTYPE_NAMES = tuple(dtypes.DTYPES)
 
 
 @functools.cache
 def dispatcher() -> Any:
     return native.module().Dispatcher(
-        dtypes=[(d.name, d.numpy, d.dlpack_code) for d in dtypes.DTYPES.values()],
-        dtype_index=lambda dtype: _DTYPE_NAMES.index(dtypes.parse(dtype)),
+        dtypes=list(dtypes.DTYPES.values()),
+        parse_dtype=dtypes.parse,
         library_of=arrays.library_of,
         emulation=emulation.TARGET,
         make_plan=_make_plan,
@@ -51,9 +50,10 @@ def _make_plan(
         max_blocks = kernel.blocks_per_unit * device.compute_units
     geometry = kernel.tile_m, kernel.tile_n, kernel.table_capacity, max_blocks
     if emulated:
-        launch = emulation.launcher(kernel, compiler.code_object(kernel.source, instance.arch))
-        return plans.emulated(launch, *geometry, kernel.workspace_bytes)
-    return plans.gpu(_gpu_function(instance, device), *geometry, kernel.workspace_bytes)
+        target = emulation.launcher(kernel, compiler.code_object(kernel.source, instance.arch))
+    else:
+        target = _gpu_function(instance, device)
+    return plans.tiled(target, *geometry, kernel.workspace_bytes)
 
 
 def _device(platform: str, index: int, emulated: tuple[str, int] | None) -> Device:

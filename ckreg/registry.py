@@ -93,7 +93,9 @@ class Registry:
 
     def notes(self) -> list[str]:
         """What keeps instances out of the catalogue."""
-        notes = [f"Plugin {p.name} is {p.status}" for p in self.plugins.values() if p.status != "ok"]
+        notes = [
+            f"Plugin {p.name} is {p.status}" for p in self.plugins.values() if p.status != "ok"
+        ]
         if self._dtypes != set(DTYPES):
             notes.append(f"This build has only DTYPES={';'.join(sorted(self._dtypes))}")
         return notes

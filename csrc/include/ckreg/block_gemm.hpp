@@ -15,11 +15,16 @@ CKREG_DEVICE void block_gemm(const GemmArgs<Config::kTableCapacity>& args, char*
 
   Tiles<Config> tiles(args);
   Group tile;
-  for (unsigned round = 0; tiles.find(Scheduler::tile(round, args.header.num_blocks), tile); ++round) {
+  for (unsigned round = 0; tiles.find(Scheduler::tile(round, args.header.num_blocks), tile);
+       ++round) {
     const unsigned thread = thread_afresh(tile.k < 0) % Config::kThreads;
     const Matrix &a = tile.a, &b = tile.b;
-    LoaderA loader_a({a.data, a.row_stride * kElementBytes, a.col_stride * kElementBytes, tile.m, tile.k}, thread);
-    LoaderB loader_b({b.data, b.col_stride * kElementBytes, b.row_stride * kElementBytes, tile.n, tile.k}, thread);
+    LoaderA loader_a(
+        {a.data, a.row_stride * kElementBytes, a.col_stride * kElementBytes, tile.m, tile.k},
+        thread);
+    LoaderB loader_b(
+        {b.data, b.col_stride * kElementBytes, b.row_stride * kElementBytes, tile.n, tile.k},
+        thread);
     Product product(thread);
     Pipeline::run(product, loader_a, loader_b, ceil_div(tile.k, Config::kBlockK), lds);
     Epilogue<Config>::run(product, tile, args.header.options.f32_output, lds, thread);
@@ -29,9 +34,9 @@ CKREG_DEVICE void block_gemm(const GemmArgs<Config::kTableCapacity>& args, char*
 }  // namespace ckreg
 
 // Defines the entry point that ckreg.plugin.BlockGemm launches, given a scheduler and a pipeline.
-#define CKREG_BLOCK_GEMM(...)                                                         \
-  CKREG_KERNEL(ckreg::Config::kThreads, ckreg::Config::kBlocksPerUnit)                \
-  block_gemm(CKREG_ARGUMENT ckreg::GemmArgs<ckreg::Config::kTableCapacity> args) {    \
-    CKREG_LDS(lds, ckreg::Config::kLdsBytes);                                         \
-    ckreg::block_gemm<__VA_ARGS__>(args, lds);                                        \
+#define CKREG_BLOCK_GEMM(...)                                                      \
+  CKREG_KERNEL(ckreg::Config::kThreads, ckreg::Config::kBlocksPerUnit)             \
+  block_gemm(CKREG_ARGUMENT ckreg::GemmArgs<ckreg::Config::kTableCapacity> args) { \
+    CKREG_LDS(lds, ckreg::Config::kLdsBytes);                                      \
+    ckreg::block_gemm<__VA_ARGS__>(args, lds);                                     \
   }

@@ -49,8 +49,8 @@ struct BlockProduct {
       slice.a[i] = Atom::template load_a<TileA>(stage, first_row() + i * kTurnM, k, lane);
 #pragma unroll
     for (int j = 0; j < kRepeatsN; ++j)
-      slice.b[j] = Atom::template load_b<TileB>(stage + TileA::kBytes, first_col() + j * kTurnN, k,
-                                                lane);
+      slice.b[j] =
+          Atom::template load_b<TileB>(stage + TileA::kBytes, first_col() + j * kTurnN, k, lane);
   }
 
   CKREG_DEVICE void multiply(const Slice& slice) {

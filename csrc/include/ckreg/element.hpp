@@ -11,7 +11,9 @@ constexpr int kElementBytes = sizeof(ElementBits);
 struct F16 {
   static constexpr bool kIsBf16 = false;
   CKREG_DEVICE static unsigned pack(float low, float high) { return pack_f16(low, high); }
-  CKREG_DEVICE static float unpack(unsigned pair, int half) { return f16_to_f32(pair >> 16 * half); }
+  CKREG_DEVICE static float unpack(unsigned pair, int half) {
+    return f16_to_f32(pair >> 16 * half);
+  }
 };
 
 struct BF16 {

@@ -26,7 +26,8 @@ class Epilogue {
   static constexpr int kRepeats = repeats_that_fit(), kRows = kRepeats * Product::kTurnM;
 
  public:
-  CKREG_DEVICE static void run(const Product& product, const Group& tile, bool f32_output, char* lds, unsigned thread) {
+  CKREG_DEVICE static void run(const Product& product, const Group& tile, bool f32_output,
+                               char* lds, unsigned thread) {
     const int bytes = f32_output ? sizeof(float) : kElementBytes;
     const long long row_stride = tile.c.row_stride * bytes, col_stride = tile.c.col_stride * bytes;
     const bool vectors = col_stride == bytes && tile.n % kWidth == 0 &&
@@ -102,7 +103,8 @@ class Epilogue {
   }
 
   CKREG_DEVICE static void store_elements(char* data, long long row_stride, long long col_stride,
-                                          int rows, int cols, bool f32_output, const char* lds, unsigned thread) {
+                                          int rows, int cols, bool f32_output, const char* lds,
+                                          unsigned thread) {
     const bool down_columns = row_stride == (f32_output ? sizeof(float) : kElementBytes);
     const unsigned count = down_columns ? cols * kRows : rows * kBlockN;
 #pragma unroll 2

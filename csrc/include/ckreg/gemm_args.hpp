@@ -35,7 +35,7 @@ struct GemmHeader {
   GemmOptions options;
   RowOffsets offsets;
   int num_groups;
-  int num_tiles;  // an upper bound with row offsets
+  int num_tiles;   // an upper bound with row offsets
   int num_blocks;  // the size of the grid
 };
 

@@ -7,10 +7,11 @@
 #define CKREG_ARGUMENT const
 #define CKREG_LDS(name, bytes) __attribute__((shared, aligned(16))) char name[bytes]
 // A compute unit spreads the waves of its blocks over its SIMDs, which sets the register budget.
-#define CKREG_KERNEL(threads, blocks_per_unit)                                      \
-  extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads),  \
-                            amdgpu_waves_per_eu(((threads) * (blocks_per_unit) - 1) / \
-                                                (ckreg::kWaveSize * ckreg::kSimdsPerUnit) + 1))) void
+#define CKREG_KERNEL(threads, blocks_per_unit)                                                  \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads),              \
+                            amdgpu_waves_per_eu(((threads) * (blocks_per_unit) - 1) /           \
+                                                    (ckreg::kWaveSize * ckreg::kSimdsPerUnit) + \
+                                                1))) void
 
 namespace ckreg {
 

@@ -34,7 +34,8 @@ struct Interleaved {
 };
 
 // The hardware deals blocks to the chiplets in turn, and each chiplet has its own L2. This hands
-// each one runs of neighbouring tiles. Longer runs would leave chiplets idle at the end of the work.
+// each one runs of neighbouring tiles. Longer runs would leave chiplets idle at the end of the
+// work.
 struct ByChiplet {
   static constexpr unsigned kChiplets = XDL_CHIPLETS, kRun = 8, kWindow = kChiplets * kRun;
 

@@ -28,11 +28,11 @@ struct Mma {
   }
 
   CKREG_DEVICE static void multiply(Sums& sums, const FragmentA& a, const FragmentB& b) {
-#define CKREG_MMA(type)                                                                     \
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                       \
-               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"       \
-               : "+f"(sums[4 * h]), "+f"(sums[4 * h + 1]), "+f"(sums[4 * h + 2]),           \
-                 "+f"(sums[4 * h + 3])                                                      \
+#define CKREG_MMA(type)                                                               \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+               : "+f"(sums[4 * h]), "+f"(sums[4 * h + 1]), "+f"(sums[4 * h + 2]),     \
+                 "+f"(sums[4 * h + 3])                                                \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * h]), "r"(b[2 * h + 1]))
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
@@ -49,10 +49,10 @@ struct Mma {
   CKREG_DEVICE static FragmentA load_quarters(const char* tile, int row, int quarter_row, int k,
                                               int quarter_k, int line) {
     FragmentA x;
-#define CKREG_LDMATRIX(option, offset)                                                 \
+#define CKREG_LDMATRIX(option, offset)                                                      \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" option ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])                        \
-               : "r"(lds_address(tile) + offset)                                       \
+               : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])                             \
+               : "r"(lds_address(tile) + offset)                                            \
                : "memory")
     if constexpr (Tile::kAlongK)
       CKREG_LDMATRIX("", row * Tile::kLineBytes + Tile::offset(quarter_row + line, k + quarter_k));

@@ -16,7 +16,8 @@ class AsyncLoader {
  public:
   using Source = Window<Tile::kDepth, kAlongK>;
 
-  CKREG_DEVICE AsyncLoader(const Source& source, unsigned thread) : source_(source), thread_(thread) {
+  CKREG_DEVICE AsyncLoader(const Source& source, unsigned thread)
+      : source_(source), thread_(thread) {
     source_.data += line() * source.line_stride() + position() * kElementBytes;
   }
 

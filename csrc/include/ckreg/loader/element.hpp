@@ -20,7 +20,8 @@ class ElementLoader {
   using Source = Window<Tile::kDepth, kAlongK>;
   static constexpr int kLoads = kCount, kStores = kCount;
 
-  CKREG_DEVICE ElementLoader(const Source& source, unsigned thread) : source_(source), thread_(thread) {}
+  CKREG_DEVICE ElementLoader(const Source& source, unsigned thread)
+      : source_(source), thread_(thread) {}
 
   // How many steps load<true> may take.
   CKREG_DEVICE int whole_steps() const { return 0; }

@@ -26,7 +26,8 @@ class VectorLoader {
   static constexpr int kLoads = kPatches * kHeight, kStores = kPatches * (kTransposes ? kWidth : 1);
 
   // Threads beyond the last row read rows that exist, so that whole steps need no masks.
-  CKREG_DEVICE VectorLoader(const Source& source, unsigned thread) : source_(source), thread_(thread) {
+  CKREG_DEVICE VectorLoader(const Source& source, unsigned thread)
+      : source_(source), thread_(thread) {
 #pragma unroll
     for (int p = 0; p < kPatches; ++p) {
       const unsigned first = kAlongK ? least(line(p), source.rows - 1) : line(p);

@@ -72,8 +72,10 @@ class Tiles {
     for (; first_group_ <= num_groups; first_group_ += kWaveSize) {
       const int idx = first_group_ + lane;
       int end = num_rows;
-      if (idx < num_groups) end = load_global<int>((const char*)(offsets.ends + idx * offsets.stride));
-      end = scan(clamp(end, first_row_, num_rows), lane, [](int x, int y) { return greatest(x, y); });
+      if (idx < num_groups)
+        end = load_global<int>((const char*)(offsets.ends + idx * offsets.stride));
+      end =
+          scan(clamp(end, first_row_, num_rows), lane, [](int x, int y) { return greatest(x, y); });
       const int previous_end = shuffle(end, lane - 1), start = lane ? previous_end : first_row_;
       const int tiles = ceil_div(end - start, kBlockM) * tiles_n;
       const int tile_end = first_tile_ + scan(tiles, lane, [](int x, int y) { return x + y; });

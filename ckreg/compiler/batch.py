@@ -1,0 +1,43 @@
+"""Compiles many instances at once, for the build and for `ckreg build`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ckreg import compiler
+from ckreg.compiler import cache
+from ckreg.instance import Instance
+from ckreg.kernel import GpuKernel, Source
+
+
+class Job(NamedTuple):
+    source: Source
+    arch: str
+
+
+def jobs_for(instances: Iterable[Instance[Any]]) -> dict[str, Job]:
+    """By fingerprint, so that instances which share a binary share a job."""
+    jobs = {}
+    for instance in instances:
+        if isinstance(kernel := instance.kernel(), GpuKernel):
+            key = compiler.fingerprint(kernel.source, instance.arch)
+            jobs[key] = Job(kernel.source, instance.arch)
+    return jobs
+
+
+def compile_into(
+    folder: Path, jobs: Mapping[str, Job], workers: int | None = None
+) -> Iterator[str]:
+    """Yields each fingerprint once its file is written."""
+
+    def run(key: str) -> str:
+        cache.write(folder, key, compiler.compile_source(*jobs[key]))
+        return key
+
+    pool = ThreadPoolExecutor(workers or len(os.sched_getaffinity(0)))
+    try:
+        yield from pool.map(run, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)

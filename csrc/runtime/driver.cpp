@@ -1,0 +1,173 @@
+#include "driver.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "errors.hpp"
+
+namespace ckreg {
+
+namespace {
+
+// A second copy of libamdhip64 would not know the streams of the one that PyTorch brought.
+std::vector<std::string> hip_candidates() {
+  if (const char* chosen = std::getenv("CKREG_HIP_LIBRARY"); chosen && *chosen) return {chosen};
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* found) {
+        const std::string path = info->dlpi_name;
+        if (path.find("libamdhip64", path.rfind('/') + 1) == std::string::npos) return 0;
+        static_cast<std::vector<std::string>*>(found)->push_back(path);
+        return 1;
+      },
+      &paths);
+  if (!paths.empty()) return paths;
+  const char* root = std::getenv("ROCM_PATH");
+  return {"libamdhip64.so.7", "libamdhip64.so.6",
+          std::string(root ? root : "/opt/rocm") + "/lib/libamdhip64.so"};
+}
+
+void* open_first(const std::vector<std::string>& paths, const char* name) {
+  std::string causes;
+  for (const std::string& path : paths) {
+    if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+    causes += (causes.empty() ? "" : "; ") + std::string(dlerror());
+  }
+  fail(kDeviceError, "No ", name, " driver: ", causes);
+}
+
+void* find_symbol(void* library, const char* symbol) {
+  if (!symbol) return nullptr;
+  void* address = dlsym(library, symbol);
+  if (!address) fail(kDeviceError, "The GPU driver is too old: ", dlerror());
+  return address;
+}
+
+}  // namespace
+
+// Makes a device current on this thread, and then puts back the caller's.
+class Driver::DeviceScope {
+ public:
+  DeviceScope(const Driver& driver, int device, void* context) : driver_(driver) {
+    const gpu::Functions& api = driver.api_;
+    driver.check(driver.is_hip_ ? api.get_device(&device_) : api.get_context(&context_),
+                 "asking for the current device");
+    changed_ = driver.is_hip_ ? device_ != device : context_ != context;
+    if (changed_) driver.check(set(device, context), "changing device");
+  }
+  DeviceScope(const DeviceScope&) = delete;
+  ~DeviceScope() {
+    if (changed_) set(device_, context_);
+  }
+
+ private:
+  gpu::Status set(int device, void* context) const {
+    return driver_.is_hip_ ? driver_.api_.set_device(device) : driver_.api_.set_context(context);
+  }
+
+  const Driver& driver_;
+  int device_ = 0;
+  void* context_ = nullptr;
+  bool changed_;
+};
+
+Driver& Driver::open(const std::string& platform) {
+  // Never destroyed: the vendor's library may be gone by then.
+  static Driver* drivers[2] = {};
+  const bool is_hip = platform == "hip";
+  if (!drivers[is_hip]) drivers[is_hip] = new Driver(is_hip);
+  return *drivers[is_hip];
+}
+
+Driver::Driver(bool is_hip)
+    : is_hip_(is_hip), name_(is_hip ? "HIP" : "CUDA"), constants_(is_hip ? gpu::kHip : gpu::kCuda) {
+  void* library =
+      open_first(is_hip ? hip_candidates() : std::vector<std::string>{"libcuda.so.1"}, name_);
+#define CKREG_BIND(member, hip, cuda, ...)                                                 \
+  api_.member = reinterpret_cast<decltype(api_.member)>(is_hip ? find_symbol(library, hip) \
+                                                               : find_symbol(library, cuda));
+  CKREG_GPU_FUNCTIONS(CKREG_BIND)
+#undef CKREG_BIND
+  check(api_.init(0), "starting");
+}
+
+void Driver::check(gpu::Status status, const char* doing) const {
+  if (status == 0) return;
+  const char* text = nullptr;
+  api_.error_string(status, &text);
+  fail(kDeviceError, name_, " error ", status, " while ", doing, ": ", text ? text : "unknown");
+}
+
+int Driver::device_count() const {
+  int count = 0;
+  check(api_.device_count(&count), "counting devices");
+  return count;
+}
+
+int Driver::attribute(int which, int device) const {
+  int handle = 0, value = 0;
+  check(api_.device_handle(&handle, device), "finding a device");
+  check(api_.device_attribute(&value, which, handle), "reading a device attribute");
+  return value;
+}
+
+std::pair<std::string, int> Driver::describe(int device) const {
+  const int units = attribute(constants_.multiprocessor_count, device);
+  if (!is_hip_)
+    return {"sm_" + std::to_string(10 * attribute(gpu::kCudaMajor, device) +
+                                   attribute(gpu::kCudaMinor, device)),
+            units};
+  gpu::HipProperties properties = {};
+  check(api_.device_properties(&properties, device), "reading device properties");
+  return {
+      std::string(properties.arch_name, strnlen(properties.arch_name, sizeof properties.arch_name)),
+      units};
+}
+
+GpuFunction Driver::load(int device, std::string code, const std::string& symbol, unsigned threads,
+                         unsigned dynamic_lds_bytes) {
+  void*& context = contexts_[device];
+  if (!is_hip_ && !context) {
+    int handle = 0;
+    check(api_.device_handle(&handle, device), "finding a device");
+    check(api_.retain_context(&context, handle), "opening a context");
+  }
+  const DeviceScope scope(*this, device, context);
+
+  // Loading allocates, which would otherwise end a graph capture that is under way.
+  int mode = gpu::kRelaxedCapture;
+  check(api_.exchange_capture_mode(&mode), "relaxing graph capture");
+  void *module = nullptr, *handle = nullptr;
+  gpu::Status status = api_.load_module(&module, images_.emplace_back(std::move(code)).data());
+  if (status == 0) status = api_.find_function(&handle, module, symbol.c_str());
+  if (status == 0 && !is_hip_)
+    status = api_.set_function_attribute(handle, gpu::kCudaMaxDynamicLds, dynamic_lds_bytes);
+  api_.exchange_capture_mode(&mode);
+  check(status, ("loading kernel " + symbol).c_str());
+  return {this, device, context, handle, threads, dynamic_lds_bytes};
+}
+
+void Driver::launch(const GpuFunction& function, unsigned blocks, std::span<char> arguments,
+                    void* stream) const {
+  size_t size = arguments.size();
+  if (size > constants_.max_argument_bytes)
+    fail(kDeviceError, "A kernel takes ", size, " bytes of arguments, and the limit on ", name_,
+         " is ", constants_.max_argument_bytes, ".");
+  void* extra[] = {reinterpret_cast<void*>(gpu::kLaunchBufferPointer), arguments.data(),
+                   reinterpret_cast<void*>(gpu::kLaunchBufferSize), &size,
+                   reinterpret_cast<void*>(constants_.launch_end)};
+  const DeviceScope scope(*this, function.device, function.context);
+  gpu::Status status;
+  {
+    const py::gil_scoped_release release;  // A launch blocks while the queue is full.
+    status = api_.launch(function.handle, blocks, 1, 1, function.threads, 1, 1,
+                         function.dynamic_lds_bytes, stream, nullptr, extra);
+  }
+  check(status, "launching a kernel");
+}
+
+}  // namespace ckreg

@@ -1,0 +1,102 @@
+#include "shape.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+
+namespace ckreg {
+
+namespace {
+
+class OperandSummary {
+ public:
+  // `slide` is a step in elements by which the start of the matrix may move.
+  void add(const Matrix& matrix, int rows, int cols, int itemsize, long long slide = 0) {
+    if (rows == 0 || cols == 0) return;
+    const uint64_t start = reinterpret_cast<uintptr_t>(matrix.data) | slide * itemsize;
+    row_major_ &= cols == 1 || matrix.col_stride == 1;
+    column_major_ &= rows == 1 || matrix.row_stride == 1;
+    row_bits_ |= start | matrix.row_stride * itemsize;
+    column_bits_ |= start | matrix.col_stride * itemsize;
+    negative_ |= matrix.row_stride < 0 || matrix.col_stride < 0;
+    max_stride_ = std::max({max_stride_, std::abs(matrix.row_stride), std::abs(matrix.col_stride)});
+  }
+
+  Shape::Operand finish() const {
+    return {row_major_ << std::countr_zero(row_bits_),
+            column_major_ << std::countr_zero(column_bits_),
+            int(std::bit_width(uint64_t(max_stride_ - 1))), negative_};
+  }
+
+ private:
+  bool row_major_ = true, column_major_ = true, negative_ = false;
+  // No load is wider than 16 bytes, and no tile so tall that shorter strides pass 32 bits.
+  uint64_t row_bits_ = 16, column_bits_ = 16;
+  long long max_stride_ = 1 << 20;
+};
+
+// The next of 1, 2, 3, 4, 6, 8, 12 and so on.
+unsigned bucket_above(unsigned size) {
+  const unsigned power = std::bit_ceil(size);
+  return size == 0 ? 0 : power >= 4 && size <= power / 4 * 3 ? power / 4 * 3 : power;
+}
+
+// Buckets are about 1.41 times apart, so the nearest is the next after size / sqrt(1.41).
+unsigned bucket_near(double size) { return bucket_above(unsigned(size / 1.19 + 0.99)); }
+
+Shape::Extent extent(double typical, int largest) {
+  return {std::min(bucket_near(typical), bucket_above(largest)), bucket_above(largest)};
+}
+
+}  // namespace
+
+Shape shape_of_list(std::span<const Group> groups, const Itemsizes& itemsizes) {
+  OperandSummary a, b, c;
+  double rows = 0, cols = 0, outputs = 0, products = 0;
+  int max_m = 0, max_n = 0, max_k = 0;
+  for (const Group& group : groups) {
+    a.add(group.a, group.m, group.k, itemsizes[0]);
+    b.add(group.b, group.k, group.n, itemsizes[1]);
+    c.add(group.c, group.m, group.n, itemsizes[2]);
+    rows += group.m;
+    cols += group.n;
+    outputs += double(group.m) * group.n;
+    products += double(group.m) * group.n * group.k;
+    max_m = std::max(max_m, group.m);
+    max_n = std::max(max_n, group.n);
+    max_k = std::max(max_k, group.k);
+  }
+  if (groups.empty()) return {{a.finish(), b.finish(), c.finish()}, 0, {}};
+  return {{a.finish(), b.finish(), c.finish()},
+          bucket_near(rows * cols / outputs),
+          {extent(outputs / cols, max_m), extent(outputs / rows, max_n),
+           extent(products / outputs, max_k)}};
+}
+
+Shape shape_of_rows(const Group& whole, long long num_groups, long long b_group_stride,
+                    const Itemsizes& itemsizes) {
+  OperandSummary a, b, c;
+  a.add(whole.a, whole.m, whole.k, itemsizes[0], whole.a.row_stride);
+  b.add(whole.b, whole.k, whole.n, itemsizes[1], b_group_stride);
+  c.add(whole.c, whole.m, whole.n, itemsizes[2], whole.c.row_stride);
+  const double used = std::max(std::min<long long>(num_groups, whole.m), 1LL);
+  return {{a.finish(), b.finish(), c.finish()},
+          bucket_near(used),
+          {extent(whole.m / used, whole.m), extent(whole.n, whole.n), extent(whole.k, whole.k)}};
+}
+
+pybind11::tuple Shape::to_python() const {
+  const auto operand = [&](int idx) {
+    const Operand& o = operands[idx];
+    return pybind11::make_tuple(o.row_major, o.column_major, 1ULL << o.max_stride_log2,
+                                bool(o.negative_stride));
+  };
+  const auto size = [&](int idx) {
+    return pybind11::make_tuple(extents[idx].typical, extents[idx].largest);
+  };
+  return pybind11::make_tuple(operand(0), operand(1), operand(2), groups, size(0), size(1),
+                              size(2));
+}
+
+}  // namespace ckreg
