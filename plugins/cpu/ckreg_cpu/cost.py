@@ -25,7 +25,7 @@ def estimate_microseconds(params: CpuParams, signature: Signature) -> float:
     sum_bytes = max(element_bytes, 4)
     lanes = isa.vector_bytes // sum_bytes
     m, n = sorted((signature.m.typical, signature.n.typical))  # the kernels may transpose
-    k = signature.k.typical
+    k = max(signature.k.typical, 1)  # the zeros of K = 0 take one pass too
 
     multiplying = m * n * k / lanes / (2 if isa.fused else 1)
     if m <= params.stream_m:
