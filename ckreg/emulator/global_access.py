@@ -20,7 +20,8 @@ def build(instruction: Instruction) -> Step | None:
     if not match or match[2] not in FORMATS:
         return None
     drop_cache_policies(instruction)
-    return _BUILDERS[match[1]](instruction, FORMATS[match[2]])
+    builder = _scalar_load if match[1] == "s_load" else _vector_access
+    return builder(instruction, FORMATS[match[2]])
 
 
 def _scalar_load(instruction: Instruction, layout: Format) -> Step:
@@ -40,24 +41,20 @@ def _scalar_load(instruction: Instruction, layout: Format) -> Step:
     return step
 
 
-def _load(instruction: Instruction, layout: Format) -> Step:
-    result, address, base = instruction.expect_operands(3)
-    transfer, locate = Transfer(result, layout), _locator(instruction, address, base)
+def _vector_access(instruction: Instruction, layout: Format) -> Step:
+    is_store = instruction.name.startswith("global_store")
+    first, second, base = instruction.expect_operands(3)
+    address, data = (first, second) if is_store else (second, first)
+    transfer, locate = Transfer(data, layout), _locator(instruction, address, base)
 
     def step(waves: Waves) -> None:
-        if (threads := waves.threads.ids).size:
-            transfer.write(waves, waves.host.load(locate(waves), layout.size, threads))
-
-    return step
-
-
-def _store(instruction: Instruction, layout: Format) -> Step:
-    address, source, base = instruction.expect_operands(3)
-    transfer, locate = Transfer(source, layout), _locator(instruction, address, base)
-
-    def step(waves: Waves) -> None:
-        if (threads := waves.threads.ids).size:
+        threads = waves.threads.ids
+        if not threads.size:
+            return
+        if is_store:
             waves.host.store(locate(waves), transfer.read(waves), threads)
+        else:
+            transfer.write(waves, waves.host.load(locate(waves), layout.size, threads))
 
     return step
 
@@ -80,6 +77,3 @@ def _locator(instruction: Instruction, address: Operand, base: Operand) -> Calla
         case "v", 1, "s":
             return relative
     raise Violation("unknown addressing mode")
-
-
-_BUILDERS = {"s_load": _scalar_load, "global_load": _load, "global_store": _store}

@@ -10,7 +10,7 @@ from ckreg.emulator.fault import Violation
 from ckreg.emulator.program import Block, Program
 from ckreg.emulator.waves import Waves
 
-# Hundreds of times what a GEMM with a K of some thousands takes.
+# For one batch. Far more than a problem worth emulating takes, and reached within a minute.
 MAX_INSTRUCTIONS = 2_000_000
 
 

@@ -66,7 +66,7 @@ LAYOUTS = st.lists(
 )
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=60)
 @given(LAYOUTS, st.integers(1, 6), st.sampled_from([0, 1 << 16]))
 def test_regions_agree_with_a_map_of_bytes(layouts, size, max_listed_runs):
     buffer, valid, allowed = np.zeros(512, np.uint8), np.zeros(512, bool), []

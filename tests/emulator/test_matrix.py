@@ -1,14 +1,12 @@
 """The matrix instructions, and their lane layouts against AMD's published ones."""
 
-import json
-import os
 from functools import cache
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 from emulator.harness import load, run
+from support import load_test_data
 
 from ckreg.emulator import Fault
 from ckreg.emulator.matrix import SHAPES
@@ -23,10 +21,7 @@ DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}
 
 @cache
 def published():
-    if "CKREG_TEST_DATA" not in os.environ:
-        pytest.skip("CKREG_TEST_DATA is not set")
-    path = Path(os.environ["CKREG_TEST_DATA"], "amd", "layouts.json")
-    return json.loads(path.read_text())["layouts"]
+    return load_test_data("amd/layouts.json")["layouts"]
 
 
 class Product:
