@@ -21,8 +21,9 @@ bool should_stream(const Product<T>& product, const Strategy& strategy) {
   if (product.m > strategy.max_streamed_rows) return false;
   // A dot product ends with a sum across lanes, which a short K does not repay. There is one for
   // each row, whereas all rows would share the cost of packing.
-  if (product.b.row_stride == 1)
+  if (product.b.row_stride == 1) {
     return product.k >= 2 * kLanes<SumOf<T>> * round_up(product.m, kDotRows);
+  }
   // Shorter rows leave a sweep too few tiles to repay starting it.
   return product.b.col_stride == 1 && product.n >= 4 * kTileCols<SumOf<T>>;
 }

@@ -53,8 +53,7 @@ CKREG_INLINE void pack_col_major(SumOf<T>* target, Index stride, View<const T> s
 }
 
 // The target needs room for `rows` and `cols` rounded up to whole vectors. The extra columns of
-// each row receive zeros or copies of its last element, so they never hold a slow subnormal by
-// accident.
+// each row receive zeros or copies of its last element: stale scratch might hold slow subnormals.
 template <class T>
 [[gnu::noinline]] void pack(SumOf<T>* target, Index stride, View<const T> source, Index rows,
                             Index cols) {
@@ -75,8 +74,9 @@ void unpack(View<T> target, const SumOf<T>* sums, Index stride, Index rows, Inde
   constexpr int kWidth = kLanes<SumOf<T>>;
   for (Index col = 0; col < cols; col += kWidth) {
     const auto for_each_row = [&](auto store_row) __attribute__((always_inline)) {
-      for (Index row = 0; row < rows; ++row)
+      for (Index row = 0; row < rows; ++row) {
         store_row(target.at(row, col), load(sums + row * stride + col));
+      }
     };
     const int count = min(kWidth, cols - col);
     if (target.col_stride != 1) {

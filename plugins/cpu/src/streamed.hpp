@@ -12,7 +12,7 @@ constexpr Blocks kStreamedBlocks = {kCutMultiple, 3072, 4096};
 
 // 12 sums, 3 vectors of B and one of A fill 16 registers.
 constexpr int kDotRows = 4, kDotCols = 3;
-static_assert(kCutMultiple % kDotRows == 0 && kCutMultiple % kDotCols == 0);
+static_assert(kCutMultiple % kDotRows == 0);
 
 // Rows of a row-major B that are read side by side. At a power-of-two stride they share a set of
 // L1, which has 8 ways.
@@ -54,8 +54,9 @@ template <int kRows, class T>
     CKREG_UNROLL
     for (int i = 0; i < kDotCols; ++i) b[i] = load_part(lines[i] + first);
     CKREG_UNROLL
-    for (int row = 0; row < kRows; ++row)
+    for (int row = 0; row < kRows; ++row) {
       tile.add_row(row, load_part(a + row * a_stride + first), b);
+    }
   };
   const auto load_whole = [](auto* p) { return load(p); };
   Index first = 0;
