@@ -1,15 +1,15 @@
-"""The Python half of <ckreg/block_gemm.hpp>: its parameters, its rules and its launch."""
+"""The Python half of <ckreg/block_gemm.hpp>: its macros, its rules and its launch."""
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Self
 
 from ckreg import gemm_cost, layouts
 from ckreg.arch import ARCHS, Arch
+from ckreg.block_tile import ELEMENT_BYTES, BlockTile
 from ckreg.devices import Device
-from ckreg.instance import Instance, Mismatch, Params, Rule
+from ckreg.instance import Instance, Mismatch, Rule
 from ckreg.kernel import GpuKernel, Source
 from ckreg.signature import Operand, Signature
 
@@ -18,38 +18,8 @@ _FIXED_NK = "grouped_gemm_fixed_nk"
 GEMM_OPS = ("grouped_gemm", _FIXED_NK)
 
 _DTYPES = [(inputs, inputs, output) for inputs in ("f16", "bf16") for output in (inputs, "f32")]
-_ELEMENT_BYTES = 2
-_ATOM_ROWS = {"fma": 8, "mfma16": 16, "mfma32": 32, "wmma": 16, "mma": 16}
 # A group takes 92 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
 _TABLE_CAPACITY = {"hip": 42, "cuda": 354}
-
-
-@dataclass(frozen=True)
-class BlockTile(Params):
-    """A block computes block_m by block_n of C, in steps of block_k."""
-
-    block_m: int
-    block_n: int
-    block_k: int
-    _: KW_ONLY
-    atom: Literal["fma", "mfma16", "mfma32", "wmma", "mma"]
-    waves: tuple[int, int, int]  # along M, N and K
-    stages: int  # steps held in LDS
-    blocks_per_unit: int  # that must fit in a compute unit's registers and LDS
-    loader: Literal["vector", "element", "async"] = "vector"
-
-    @property
-    def label(self) -> str:
-        block = f"{self.block_m}x{self.block_n}x{self.block_k}"
-        waves = "x".join(map(str, self.waves))
-        return f"{block}_{self.atom}_w{waves}_{self.loader}{self.stages}"
-
-    @property
-    def lds_bytes(self) -> int:
-        """Enough for the stages, and for the epilogue to pass one atom a wave along M."""
-        stages = self.stages * (self.block_m + self.block_n) * self.block_k * _ELEMENT_BYTES
-        rows = self.waves[0] * self.waves[2] * _ATOM_ROWS[self.atom]
-        return max(stages, rows * (self.block_n + 8) * 4)
 
 
 def _needs_alignment(tile: BlockTile, arch: Arch) -> bool:
@@ -144,7 +114,7 @@ class BlockGemm(Instance[BlockTile]):
         if tile.loader != "vector":
             return None
         # Offsets within a tile are unsigned and have 32 bits.
-        limit = 2**32 // _ELEMENT_BYTES // max(tile.block_m, tile.block_n, tile.block_k)
+        limit = 2**32 // ELEMENT_BYTES // max(tile.block_m, tile.block_n, tile.block_k)
         for name, _, operand in self._inputs(signature):
             if operand.negative_stride:
                 return Mismatch(f"a negative stride in {name}", "strides of 0 or more")

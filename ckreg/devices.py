@@ -38,20 +38,20 @@ def gpu(platform: str, index: int) -> Device:
 
 @functools.cache
 def survey() -> tuple[tuple[Device, ...], tuple[str, ...]]:
-    """The usable devices, GPUs first, and why each driver or GPU that is not listed is out."""
-    found, notes = [], []
+    """The usable devices, GPUs first, and why a GPU that one might expect is not among them."""
+    found, notes, absent = [], [], []
     for platform in ("hip", "cuda"):
         try:
             count = native.module().driver(platform).device_count()
         except DeviceError as error:
-            notes.append(str(error))
+            absent.append(str(error))
             continue
         for index in range(count):
             try:
                 found.append(gpu(platform, index))
             except DeviceError as error:
                 notes.append(str(error))
-    return (*found, CPU), tuple(notes)
+    return (*found, CPU), tuple(notes if found else absent + notes)
 
 
 def resolve(arch: object) -> tuple[Device, ...]:

@@ -91,9 +91,14 @@ def _cpu_function(library: Path, symbol: str) -> int | None:
 
 @functools.cache
 def _gpu_function(instance: Instance[Any], device: Device) -> Any:
-    """Loads the kernel for good: a captured graph may launch it at any later time."""
     kernel = instance.kernel()
     assert isinstance(kernel, GpuKernel)
     code = compiler.code_object(kernel.source, instance.arch)
+    return _load(device, code, kernel.symbol, kernel.threads, kernel.dynamic_lds_bytes)
+
+
+@functools.cache
+def _load(device: Device, code: bytes, symbol: str, threads: int, lds_bytes: int) -> Any:
+    """Once for all instances that share a binary, and for good: a graph may launch it later."""
     driver = native.module().driver(device.arch.platform)
-    return driver.load(device.index, code, kernel.symbol, kernel.threads, kernel.dynamic_lds_bytes)
+    return driver.load(device.index, code, symbol, threads, lds_bytes)

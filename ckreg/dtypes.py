@@ -28,6 +28,7 @@ DTYPES = {
         DType("f64", np.dtype(np.float64), 2, ("fp64", "double")),
         DType("i8", np.dtype(np.int8), 0, ("int8_t",)),
         DType("i32", np.dtype(np.int32), 0, ("int32_t",)),
+        DType("i64", np.dtype(np.int64), 0, ("int64_t",)),
         DType("e4m3", np.dtype(ml_dtypes.float8_e4m3fn), 10, ("f8_ocp_t",)),
         DType("e4m3fnuz", np.dtype(ml_dtypes.float8_e4m3fnuz), 11, ("f8_fnuz_t",)),
         DType("e5m2", np.dtype(ml_dtypes.float8_e5m2), 12, ("bf8_ocp_t",)),

@@ -31,7 +31,7 @@ def get_instances(
 def explain(problem: Problem, arch: str = devices.NATIVE) -> ranking.Explanation:
     """The ranking of the instances that support a problem, and why each other one is out."""
     found = devices.resolve(arch)
-    notes = devices.survey()[1] if found == (devices.CPU,) else ()
+    notes = devices.survey()[1] if devices.CPU in found else ()
     return ranking.explain(signature_of(problem), found, *notes)
 
 

@@ -1,7 +1,8 @@
 """Everything that a plugin may import, beside `ckreg.hookimpl`."""
 
 from ckreg.arch import Arch
-from ckreg.block_gemm import GEMM_OPS, BlockGemm, BlockTile
+from ckreg.block_gemm import GEMM_OPS, BlockGemm
+from ckreg.block_tile import BlockTile
 from ckreg.devices import Device
 from ckreg.instance import Instance, Mismatch, Params, Rule
 from ckreg.kernel import CpuKernel, GpuKernel, Source

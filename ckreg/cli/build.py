@@ -32,6 +32,4 @@ def build(
             pass
     except OSError as error:
         raise Error(f"Cannot write to the kernel cache; CKREG_HOME moves it. {error}") from None
-    print(
-        f"{len(needed)} kernels compiled into {folder}; {len(wanted) - len(needed)} were already built"
-    )
+    print(f"{len(needed)} of {len(wanted)} kernels needed compiling. The cache is {folder}")

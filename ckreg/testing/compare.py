@@ -1,5 +1,6 @@
 """Compares a product with the float64 reference, within what rounding can explain."""
 
+from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckreg.ops._gemm import product
+
+_finfo: Callable[[np.dtype[Any]], Any] = ml_dtypes.finfo
 
 
 def error_bound(
@@ -21,7 +24,7 @@ def error_bound(
     accumulator = np.finfo(np.float64 if a.dtype == np.float64 else np.float32)
     # In f64 the reference errs as much as the result does.
     summing = 2 * float(accumulator.eps) * np.sqrt(a.shape[1]) * product(np.abs(a), np.abs(b))
-    output = ml_dtypes.finfo(dtype)
+    output = _finfo(dtype)
     rounding = float(output.eps) / 2 * (np.abs(exact) + summing)
     bound: NDArray[np.float64] = summing + rounding + float(output.smallest_subnormal) / 2
     return bound

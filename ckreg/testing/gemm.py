@@ -28,11 +28,16 @@ class Trial:
     instance: Instance[Any] | None = None
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
+    def _random(self, shape: Sequence[int]) -> NDArray[np.float32]:
+        """None is subnormal in f16, since gfx90a's matrix cores read those as zero."""
+        values = self.rng.standard_normal(shape, np.float32)
+        return values + np.copysign(np.float32(2**-14), values)
+
     def matrix(self, operand: int, *shape: int, leading: int | None = None) -> Guarded:
         """Operands 0 and 1 are random, and 2, the output, is poisoned."""
         spacing = self.spacing if leading is None else Spacing(multiple=leading)
         strides = spacing.strides(shape, self.layout[operand])
-        values = self.rng.standard_normal(shape, np.float32) if operand < 2 else None
+        values = self._random(shape) if operand < 2 else None
         dtype = dtypes.parse_triple(self.dtype)[operand]
         return Guarded(self.memory, shape, strides, spacing.shift, dtype, values)
 

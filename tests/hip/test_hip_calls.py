@@ -239,3 +239,17 @@ def test_the_copy_that_owns_the_streams_is_found(cupy, pytorch_library):
         cupy.hip = Runtime(pytorch_library)
         with cupy.new_stream(CDNA):
             square(cupy, CDNA)()
+
+
+def test_an_unknown_device_is_reported_beside_known_ones(hip):
+    notes = factory.explain(PROBLEM).notes
+    assert any(f"does not support hip device {UNKNOWN}" in note for note in notes)
+    assert not any("CUDA" in note for note in notes)
+
+
+def test_instances_that_share_a_binary_load_it_once(hip, cupy):
+    square(cupy, CDNA, instance=smallest("xdl"))()
+    a, b = cupy.asarray(integers(8, 8), CDNA), cupy.asarray(integers(1, 8, 8), CDNA)
+    instance = smallest("xdl", op="grouped_gemm_fixed_nk")
+    ckreg.grouped_gemm_fixed_nk(a, b, cupy.asarray(np.int32([8]), CDNA), instance=instance)
+    assert len(hip.modules) == len({module.image for module in hip.modules})

@@ -6,19 +6,20 @@
 #define CKREG_GLOBAL __attribute__((address_space(1)))
 #define CKREG_ARGUMENT const
 #define CKREG_LDS(name, bytes) __attribute__((shared, aligned(16))) char name[bytes]
-// A compute unit spreads the waves of its blocks over its SIMDs, which sets the register budget.
-#define CKREG_KERNEL(threads, blocks_per_unit)                                                  \
-  extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads),              \
-                            amdgpu_waves_per_eu(((threads) * (blocks_per_unit) - 1) /           \
-                                                    (ckreg::kWaveSize * ckreg::kSimdsPerUnit) + \
-                                                1))) void
+#define CKREG_KERNEL(threads, blocks_per_unit)                                     \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads), \
+                            amdgpu_waves_per_eu(ckreg::min_waves(threads, blocks_per_unit)))) void
 
 namespace ckreg {
 
+// min_waves is how many waves a SIMD must be able to hold, which sets their register budget.
 #if defined(__GFX9__)
-constexpr int kWaveSize = 64, kSimdsPerUnit = 4;
+constexpr int kWaveSize = 64;
+constexpr int min_waves(int threads, int blocks) { return (threads * blocks - 1) / (4 * 64) + 1; }
 #else
-constexpr int kWaveSize = 32, kSimdsPerUnit = 2;
+constexpr int kWaveSize = 32;
+// The register file differs by half between chips of one RDNA family, so the compiler decides.
+constexpr int min_waves(int, int) { return 1; }
 #endif
 
 template <class T, int kCount>

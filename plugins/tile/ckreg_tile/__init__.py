@@ -15,12 +15,12 @@ TABLES = {
     "mfma": (
         BlockTile(16, 32, 128, atom="mfma16", waves=(1, 2, 2), stages=1, blocks_per_unit=4),
         BlockTile(64, 128, 32, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2),
-        BlockTile(128, 128, 64, atom="mfma32", waves=(2, 2, 1), stages=1, blocks_per_unit=2),
+        BlockTile(128, 128, 32, atom="mfma32", waves=(2, 2, 1), stages=1, blocks_per_unit=2),
     ),
     "wmma": (
         BlockTile(16, 32, 128, atom="wmma", waves=(1, 2, 2), stages=1, blocks_per_unit=3),
         BlockTile(64, 128, 32, atom="wmma", waves=(2, 4, 1), stages=2, blocks_per_unit=2),
-        BlockTile(128, 128, 64, atom="wmma", waves=(2, 4, 1), stages=1, blocks_per_unit=1),
+        BlockTile(128, 128, 32, atom="wmma", waves=(2, 4, 1), stages=1, blocks_per_unit=1),
     ),
     None: (
         BlockTile(8, 64, 64, atom="fma", waves=(1, 4, 1), stages=2, blocks_per_unit=3),
