@@ -180,7 +180,7 @@ def test_browsing_compiles_nothing_and_loads_nothing(tmp_path):
     code = """
 import sys, ckreg
 assert ckreg.factory.get_instances("grouped_gemm")
-print([name for name in ("ckreg._native", "ckreg.emulator", "torch", "cuda") if name in sys.modules])
+print([m for m in ("ckreg._native", "ckreg.emulator", "torch", "cuda") if m in sys.modules])
 print("libckreg" in open("/proc/self/maps").read())
 """
     assert run_python(code, CKREG_HOME=str(tmp_path)) == "[]\nFalse\n"
