@@ -1,13 +1,14 @@
 """MFMA and WMMA: D[m, n] = A[m, k] B[k, n] + C[m, n], spread over the lanes of a wave."""
 
-from functools import cache
+from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from ckreg.emulator.arithmetic import widening_table
 from ckreg.emulator.fault import Violation
-from ckreg.emulator.operands import reader
+from ckreg.emulator.floats import narrow_dtype, widener
+from ckreg.emulator.operands import DTYPES, Reader, join, reader
 from ckreg.emulator.storage import Array
 from ckreg.emulator.syntax import Instruction, Operand
 from ckreg.emulator.waves import Step, Waves
@@ -17,7 +18,8 @@ class Shape(NamedTuple):
     """Lane l holds row l % size of A, and that column of B and D. Lanes with the same
     l // size form a group, and the groups take turns along K, and along the rows of D."""
 
-    kind: str
+    kinds: tuple[str, ...]  # of A and B
+    sums: str  # the type of C and D
     size: int  # m and n
     k: int
     wave_size: int
@@ -46,41 +48,102 @@ class Shape(NamedTuple):
         return places
 
 
-def _mfma(kind: str, suffix: str, k_run: int) -> dict[str, Shape]:
-    shapes = [Shape(kind, size, 64 // size * k_run, 64, k_run, 4) for size in (16, 32)]
-    return {f"v_mfma_f32_{s.size}x{s.size}x{s.k}{suffix}": s for s in shapes}
+def _mfma(suffix: str, k_run: int, *kinds: str, sums: str = "f32") -> dict[str, Shape]:
+    sizes, row_run = ((16,), 1) if sums == "f64" else ((16, 32), 4)
+    shapes = [Shape(kinds, sums, size, 64 // size * k_run, 64, k_run, row_run) for size in sizes]
+    return {f"v_mfma_{sums}_{s.size}x{s.size}x{s.k}{suffix}": s for s in shapes}
 
 
-def _wmma(k_run: int, row_run: int, replicated: bool) -> dict[str, Shape]:
-    return {
-        f"v_wmma_f32_16x16x16_{kind}": Shape(kind, 16, 16, 32, k_run, row_run, replicated)
-        for kind in ("f16", "bf16")
-    }
+def _wmma(suffix: str, k_run: int, *kinds: str, sums: str = "f32") -> dict[str, Shape]:
+    replicated = k_run == 16
+    shape = Shape(kinds, sums, 16, 16, 32, k_run, 1 if replicated else 8, replicated)
+    return {f"v_wmma_{sums}_16x16x16{suffix}": shape}
 
 
-_CDNA1 = _mfma("f16", "f16", 4) | _mfma("bf16", "bf16", 2)
-_CDNA3 = _mfma("f16", "_f16", 4) | _mfma("bf16", "_bf16", 4)
+def _merged(*tables: dict[str, Shape]) -> dict[str, Shape]:
+    return {name: shape for table in tables for name, shape in table.items()}
+
+
+_FLOAT8_PAIRS = list(product(("fp8", "bf8"), repeat=2))
+_CDNA1 = _merged(
+    _mfma("f32", 1, "f32", "f32"),
+    _mfma("f16", 4, "f16", "f16"),
+    _mfma("bf16", 2, "bf16", "bf16"),
+    _mfma("i8", 4, "i8", "i8", sums="i32"),
+)
+_CDNA3 = _merged(
+    _mfma("_f64", 1, "f64", "f64", sums="f64"),
+    _mfma("_f32", 1, "f32", "f32"),
+    _mfma("_f16", 4, "f16", "f16"),
+    _mfma("_bf16", 4, "bf16", "bf16"),
+    _mfma("_i8", 8, "i8", "i8", sums="i32"),
+    *(_mfma(f"_{a}_{b}", 8, a, b) for a, b in _FLOAT8_PAIRS),
+)
 SHAPES = {
     "cdna1": _CDNA1,
-    "cdna2": _CDNA1 | _mfma("bf16", "bf16_1k", 4),
+    "cdna2": _merged(
+        _CDNA1, _mfma("bf16_1k", 4, "bf16", "bf16"), _mfma("f64", 1, "f64", "f64", sums="f64")
+    ),
     "cdna3": _CDNA3,
     "cdna4": _CDNA3,
-    "rdna3": _wmma(k_run=16, row_run=1, replicated=True),
-    "rdna4": _wmma(k_run=4, row_run=8, replicated=False),
+    "rdna3": _merged(
+        *(_wmma(f"_{kind}", 16, kind, kind) for kind in ("f16", "bf16")),
+        _wmma("_iu8", 16, "u8", "u8", sums="i32"),
+    ),
+    "rdna4": _merged(
+        *(_wmma(f"_{kind}", 4, kind, kind) for kind in ("f16", "bf16")),
+        _wmma("_iu8", 8, "u8", "u8", sums="i32"),
+        *(_wmma(f"_{a}_{b}", 8, a, b) for a, b in _FLOAT8_PAIRS),
+    ),
 }
 
 
 @cache
-def _gathers(shape: Shape) -> tuple[Array, Array]:
-    """Where to find each pair along K of A and of B among a wave's words, [register, lane].
+def _gathers(shape: Shape, itemsize: int) -> tuple[Array, Array]:
+    """Where to find each word along K of A and of B among a wave's words, [register, lane].
 
     A's rows are put in the order of D's registers, so that the product needs no shuffle.
     """
-    pairs = shape.k_indices()[:, ::2] // 2
-    lane, register = np.indices(pairs.shape)
-    places = np.empty((shape.size, shape.k // 2), np.intp)
-    places[lane % shape.size, pairs] = register * shape.wave_size + lane
+    each_byte = shape.k_indices()[..., None] * itemsize + np.arange(itemsize)
+    words = each_byte.reshape(shape.wave_size, -1)[:, ::4] // 4
+    lane, register = np.indices(words.shape)
+    places = np.empty((shape.size, shape.k * itemsize // 4), np.intp)
+    places[lane % shape.size, words] = register * shape.wave_size + lane
     return places[shape.rows()[:: shape.size].T.ravel()], places
+
+
+@lru_cache(maxsize=1 << 12)
+def _factor(shape: Shape, family: str, side: int, kind: str, operand: Operand) -> Reader:
+    """Reads A (side 0) or B as [wave, m or n, k]. Bytes become f32, which holds their sums."""
+    dtype = narrow_dtype(kind, family)
+    places = _gathers(shape, dtype.itemsize)[side]
+    widen = widener(dtype, flush=family == "cdna2" and dtype.itemsize == 2)
+
+    def read(waves: Waves) -> Array:
+        # A fragment usually feeds several instructions in a row.
+        words = _registers(waves, operand)
+        content, known = words.tobytes(), waves.memo.get(read)
+        if known is None or known[0] != content:
+            if shape.replicated:
+                _check_replicas(waves, words)
+            rows = words.transpose(1, 0, 2).reshape(waves.ids.size, -1).take(places, axis=1)
+            known = waves.memo[read] = content, widen(rows)
+        return known[1]
+
+    return read
+
+
+def _addend(operand: Operand, kind: str) -> Reader:
+    """Reads C as [value, wave, lane]."""
+    if operand.file == "constant":
+        return reader(operand, kind)
+    dtype = DTYPES[kind]
+
+    def read(waves: Waves) -> Array:
+        words = _registers(waves, operand)
+        return (join(words[0::2], words[1::2]) if kind == "f64" else words).view(dtype)
+
+    return read
 
 
 def build(instruction: Instruction) -> Step | None:
@@ -89,29 +152,23 @@ def build(instruction: Instruction) -> Step | None:
     if shape is None or shape.wave_size != target.wave_size:
         return None
     d, a, b, c = instruction.expect_operands(4)
-    a_places, b_places = _gathers(shape)
-    widen = widening_table(shape.kind, flush=target.family == "cdna2")
-    read_constant = reader(c, "f32") if c.file == "constant" else None
-
-    def factor(waves: Waves, operand: Operand, places: Array) -> Array:
-        # A fragment usually feeds several instructions in a row.
-        words = _registers(waves, operand)
-        key, content = (instruction.name, operand, places is a_places), words.tobytes()
-        known = waves.memo.get(key)
-        if known is None or known[0] != content:
-            if shape.replicated:
-                _check_replicas(waves, words)
-            pairs = words.transpose(1, 0, 2).reshape(waves.ids.size, -1).take(places, axis=1)
-            known = waves.memo[key] = content, widen.take(pairs.view(np.uint16))
-        return known[1]
+    kinds = instruction.take_byte_kinds() if instruction.name.endswith("iu8") else shape.kinds
+    read_a = _factor(shape, target.family, 0, kinds[0], a)
+    read_b = _factor(shape, target.family, 1, kinds[1], b)
+    read_c, dtype = _addend(c, shape.sums), DTYPES[shape.sums]
+    words = dtype.itemsize // 4
 
     def step(waves: Waves) -> None:
         if waves.active is not None:
             raise _violation("a matrix instruction needs every lane active", waves, ~waves.active)
-        product = factor(waves, a, a_places) @ factor(waves, b, b_places).transpose(0, 2, 1)
-        product = product.reshape(-1, d.length, waves.size).transpose(1, 0, 2)
-        product += read_constant(waves) if read_constant else _registers(waves, c).view(np.float32)
-        waves.vectors[d.file][d.first : d.first + d.length, waves.rows] = product.view(np.uint32)
+        sums = (read_a(waves) @ read_b(waves).transpose(0, 2, 1)).astype(dtype, copy=False)
+        sums = sums.reshape(-1, d.length // words, waves.size).transpose(1, 0, 2)
+        sums += read_c(waves)
+        bits, registers = sums.view(np.uint32), waves.vectors[d.file]
+        for word in range(words):
+            registers[d.first + word : d.first + d.length : words, waves.rows] = bits[
+                ..., word::words
+            ]
 
     return step
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ckreg.emulator import arithmetic as math
+from ckreg.emulator import floats
 from ckreg.emulator.alu import Row, assign, table
 from ckreg.emulator.arithmetic import Function
 from ckreg.emulator.operands import writer
@@ -96,15 +97,15 @@ _INTEGER: list[Row] = [
     ("s_pack_hh_b32_b16", "u32", "T = T T", lambda a, b: a >> 16 | b & 0xFFFF0000),
 ]
 _FLOAT: list[Row] = [
-    ("s_cvt_hi_f32_f16", "", "f32 = u32", lambda a: math.widening_table("f16").take(a >> 16)),
-    ("s_cvt_pk_rtz_f16_f32", "", "u32 = f32 f32", math.pack_toward_zero),
+    ("s_cvt_hi_f32_f16", "", "f32 = u32", lambda a: (a >> 16).astype(np.uint16).view(np.float16)),
+    ("s_cvt_pk_rtz_f16_f32", "", "u32 = f32 f32", floats.pack_toward_zero),
 ]
 
 
 def _rows() -> Iterator[Row]:
     yield from _INTEGER
     yield from _FLOAT
-    for name, kinds, signature, function in math.FLOAT_ROWS:
+    for name, kinds, signature, function in floats.ROWS:
         yield f"s_{name}", kinds, signature, function
     for names, kinds, signature, function in _FLAGGING:
         yield names, kinds, signature.replace("=", "u32@scc ="), _flag_nonzero(function)
@@ -114,7 +115,7 @@ def _rows() -> Iterator[Row]:
     for name, compare in math.INTEGER_COMPARISONS.items():
         yield f"s_cmp_{name}_{{}}", "u32 i32 u64", "u32@scc = T T", compare
         yield f"s_cmpk_{name}_{{}}", "u32 i32", "u32@scc = T T", _compare_immediate(compare)
-    for name, compare in math.FLOAT_COMPARISONS.items():
+    for name, compare in floats.COMPARISONS.items():
         yield f"s_cmp_{name}_{{}}", "f16 f32", "u32@scc = T T", compare
 
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-# A NaN as f32, f16 and bf16, and far out of bounds as an address or an index.
-POISON = 0x7FC07FC0
+# A NaN as f64, f32, f16, bf16 and the OCP 8-bit floats, and out of bounds as an address.
+POISON = 0x7FFF7FFF
 
 
 def poisoned(*shape: int) -> Array:

@@ -91,6 +91,10 @@ class Instruction:
         bits = [int(bit) for bit in re.findall("[01]", self.modifiers.pop(key, ""))]
         return bits + [default] * (count - len(bits))
 
+    def take_byte_kinds(self) -> list[str]:
+        """The types of the two factors of an iu8 form, where neg_lo means signed."""
+        return ["i8" if signed else "u8" for signed in self.take_bits("neg_lo", 2)[:2]]
+
     def expect_operands(self, count: int) -> list[Operand]:
         if len(self.operands) != count:
             raise Violation(f"expected {count} operands")

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ckreg.emulator import narrow_table
 from ckreg.emulator.alu import Assignment, Operation, assign
-from ckreg.emulator.arithmetic import Function, fused_multiply_add
+from ckreg.emulator.arithmetic import Function
 from ckreg.emulator.fault import Violation
+from ckreg.emulator.floats import fused_multiply_add
 from ckreg.emulator.operands import DTYPES
 from ckreg.emulator.storage import Array
 from ckreg.emulator.syntax import HALVES, NAMED, Field, Instruction, Operand
@@ -19,6 +21,7 @@ _SDWA_FIELDS = {
     **{f"WORD_{index}": half for index, half in enumerate(HALVES)},
     **{f"BYTE_{index}": Field(8 * index, 8) for index in range(4)},
 }
+_SATURATING = ("add", "sub", "subrev", "dot2", "dot4")
 # The result's type and place.
 _MIXED = {
     "v_fma_mix_f32": ("f32", None),
@@ -43,9 +46,10 @@ def assignment(instruction: Instruction) -> Assignment | None:
     operands = list(instruction.operands)
     if instruction.text.startswith("v_dual_cndmask"):
         operands.append(NAMED["vcc_lo"])
-    # gfx9 clears the high half under a 16-bit result, except in its newer three-source forms.
+    # gfx9 clears the high half under a 16-bit result, except in its three-source and packing forms.
     clears = instruction.target.generation == 9 and (
-        len(operation.sources) < 3 or "legacy" in instruction.name
+        (len(operation.sources) < 3 and "_pk_" not in instruction.name)
+        or "legacy" in instruction.name
     )
     unused = "UNUSED_PAD" if clears and operands[0].field is None else "UNUSED_PRESERVE"
     if instruction.modifiers:
@@ -55,6 +59,9 @@ def assignment(instruction: Instruction) -> Assignment | None:
         if "op_sel" in instruction.modifiers:
             unused = "UNUSED_PRESERVE"
             _select_halves(instruction, operation, operands)
+        if "byte_sel" in instruction.modifiers and instruction.name.startswith("v_cvt_f32_"):
+            byte = Field(8 * instruction.take_number("byte_sel"), 8)
+            operands[1] = operands[1]._replace(field=byte)
         operation = _clamp(instruction, operation)
     return assign(operation, operands, unused)
 
@@ -69,6 +76,10 @@ def _operation(instruction: Instruction) -> Operation | None:
             return compare._replace(results=("mask@exec",))
         function = compare.function
         return Operation(("mask", "mask@exec"), compare.sources, lambda a, b: [function(a, b)] * 2)
+    if name == "v_dot4_i32_iu8":
+        name = name.replace("iu8", "_".join(instruction.take_byte_kinds()))
+    if name.startswith(("v_dot", "v_cvt")) and name not in OPERATIONS:
+        return narrow_table.operations(instruction.target.family).get(name)
     return OPERATIONS.get(name)
 
 
@@ -117,10 +128,10 @@ def _clamp(instruction: Instruction, operation: Operation) -> Operation:
         return np.fmin(np.fmax(function(*sources), 0), 1)
 
     def saturate(*sources: Array) -> Any:
-        exact = function(*(source.astype(np.int64) for source in sources))
+        exact = function(*sources[:-1], sources[-1].astype(np.int64))
         return np.clip(exact, np.iinfo(dtype).min, np.iinfo(dtype).max)
 
-    if dtype.kind == "f" or instruction.name.split("_")[1] in ("add", "sub", "subrev"):
+    if dtype.kind == "f" or instruction.name.split("_")[1] in _SATURATING:
         instruction.take_flag("clamp")
         return operation._replace(function=to_unit_interval if dtype.kind == "f" else saturate)
     return operation

@@ -7,12 +7,13 @@ import ml_dtypes
 import numpy as np
 
 from ckreg.emulator import arithmetic as math
+from ckreg.emulator import floats
 from ckreg.emulator.alu import Row, table
 from ckreg.emulator.arithmetic import Function
 from ckreg.emulator.storage import Array
 
 _INTEGERS = "u16 i16 u32 i32"
-_NUMBERS = f"{_INTEGERS} f16 f32"
+_FLOATS = "f16 f32 f64"
 
 
 def _reversed(function: Function) -> Function:
@@ -54,21 +55,41 @@ def _permute(high: Array, low: Array, selectors: Array) -> Any:
     return result
 
 
+def _nested(inner: Function, outer: Function) -> Function:
+    return lambda a, b, c: outer(inner(a, b), c)
+
+
+def _extremes(kinds: str, low: str, high: str, least: Function, most: Function) -> Iterator[Row]:
+    yield f"v_{low}3_{{}}", kinds, "T = T T T", _nested(least, least)
+    yield f"v_{high}3_{{}}", kinds, "T = T T T", _nested(most, most)
+    yield f"v_{low}{high}_{{}}", kinds, "T = T T T", _nested(least, most)
+    yield f"v_{high}{low}_{{}}", kinds, "T = T T T", _nested(most, least)
+
+
 def _median(a: Array, b: Array, c: Array) -> Any:
     middle = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
     return np.where(middle == middle, middle, np.fmin(np.fmin(a, b), c))
 
 
-def _is_in_class(a: Array, classes: Array) -> Any:
-    """The bits are: signalling NaN, quiet NaN, then -inf, -normal, -subnormal, -0, +0 ... +inf."""
-    info, size = np.finfo(a.dtype), np.abs(a)
-    rank = (size > 0).astype(np.uint32) + (size >= info.smallest_normal) + (size > info.max)
-    quiet = a.view(f"u{a.itemsize}") >> info.nmant - 1 & 1
-    return classes >> np.where(a != a, quiet, np.where(np.signbit(a), 5 - rank, 6 + rank)) & 1 != 0
+def _pack_saturated(dtype: type[np.integer[Any]]) -> Function:
+    info = np.iinfo(dtype)
+    mask = (1 << info.bits) - 1
+    return lambda a, b: (
+        a.clip(info.min, info.max) & mask | (b.clip(info.min, info.max) & mask) << info.bits
+    )
+
+
+def _shift_and_pack(dtype: type[np.integer[Any]]) -> Function:
+    pack = _pack_saturated(dtype)
+    return lambda a, b, count: pack(math.shift_right(a, count), math.shift_right(b, count))
 
 
 def _pack_rounded(dtype: type) -> Function:
     return lambda a, b: math.pack(a.astype(dtype), b.astype(dtype))
+
+
+def _exponent(a: Array) -> Any:
+    return np.where(np.isfinite(a), np.frexp(a)[1], 0)
 
 
 def _byte(index: int) -> Function:
@@ -140,39 +161,54 @@ _INTEGER: list[Row] = [
     ("v_mad_i64_i32", "", "i64 mask = i32 i32 i64", _multiply_add_signed),
     ("v_min_{}", _INTEGERS, "T = T T", np.minimum),
     ("v_max_{}", _INTEGERS, "T = T T", np.maximum),
-    ("v_min3_{}", _NUMBERS, "T = T T T", lambda a, b, c: np.fmin(np.fmin(a, b), c)),
-    ("v_max3_{}", _NUMBERS, "T = T T T", lambda a, b, c: np.fmax(np.fmax(a, b), c)),
-    ("v_minmax_{}", _NUMBERS, "T = T T T", lambda a, b, c: np.fmax(np.fmin(a, b), c)),
-    ("v_maxmin_{}", _NUMBERS, "T = T T T", lambda a, b, c: np.fmin(np.fmax(a, b), c)),
-    ("v_med3_{}", _NUMBERS, "T = T T T", _median),
+    *_extremes(_INTEGERS, "min", "max", np.minimum, np.maximum),
+    ("v_med3_{}", f"{_INTEGERS} f16 f32", "T = T T T", _median),
+    ("v_cvt_pk_u16_u32", "", "u32 = u32 u32", _pack_saturated(np.uint16)),
+    ("v_cvt_pk_i16_i32", "", "u32 = i32 i32", _pack_saturated(np.int16)),
+    ("v_ashr_pk_u8_i32", "", "u16 = i32 i32 u32", _shift_and_pack(np.uint8)),
+    ("v_ashr_pk_i8_i32", "", "u16 = i32 i32 u32", _shift_and_pack(np.int8)),
 ]
 _FLOAT: list[Row] = [
-    ("v_fma_{}", "f16 f32", "T = T T T", math.fused_multiply_add),
+    ("v_fma_{}", _FLOATS, "T = T T T", floats.fused_multiply_add),
     ("v_mac_f32", "f32", "T = T T T@dst", lambda a, b, c: a * b + c),
     ("v_madak_f32 v_madmk_f32", "f32", "T = T T T", lambda a, b, c: a * b + c),
-    ("v_rcp_{} v_rcp_iflag_{} v_s_rcp_{}", "f16 f32", "T = T", np.reciprocal),
+    *_extremes("f16 f32", "min", "max", floats.smaller, floats.larger),
+    *_extremes("f16 f32", "minimum", "maximum", floats.minimum, floats.maximum),
+    ("v_rcp_{} v_rcp_iflag_{} v_s_rcp_{}", _FLOATS, "T = T", floats.transcendental(np.reciprocal)),
+    ("v_sqrt_{} v_s_sqrt_{}", _FLOATS, "T = T", floats.transcendental(np.sqrt)),
+    ("v_rsq_{} v_s_rsq_{}", _FLOATS, "T = T", floats.transcendental(lambda a: 1 / np.sqrt(a))),
+    ("v_exp_{} v_s_exp_{}", "f16 f32", "T = T", floats.transcendental(np.exp2)),
+    ("v_log_{} v_s_log_{}", "f16 f32", "T = T", floats.transcendental(np.log2)),
+    # These three frame the Newton steps of an IEEE division. Here the last one simply divides, so
+    # the first has no need to scale.
+    ("v_div_scale_{}", "f32 f64", "T mask = T T T", lambda a, b, c: (a, np.zeros(a.shape, bool))),
+    ("v_div_fmas_{}", "f32 f64", "T = T T T", floats.fused_multiply_add),
+    ("v_div_fixup_{}", _FLOATS, "T = T T T", lambda _, divisor, dividend: dividend / divisor),
     ("v_ldexp_{}", "f32 f64", "T = T i32", np.ldexp),
+    ("v_ldexp_f16", "f16", "T = T i16", np.ldexp),
+    ("v_frexp_mant_{}", _FLOATS, "T = T", lambda a: np.frexp(a)[0]),
+    ("v_frexp_exp_i32_{}", "f32 f64", "i32 = T", _exponent),
+    ("v_frexp_exp_i16_f16", "", "i16 = f16", _exponent),
+    ("v_fract_{}", _FLOATS, "T = T", floats.fraction),
+    ("v_cvt_u16_f16", "", "u16 = f16", floats.truncate_to(np.uint16)),
+    ("v_cvt_i16_f16", "", "i16 = f16", floats.truncate_to(np.int16)),
     *((f"v_cvt_f32_ubyte{index}", "", "f32 = u32", _byte(index)) for index in range(4)),
     ("v_cvt_pk_f16_f32", "", "u32 = f32 f32", _pack_rounded(np.float16)),
     ("v_cvt_pk_bf16_f32", "", "u32 = f32 f32", _pack_rounded(ml_dtypes.bfloat16)),
     ("v_cvt_f32_bf16", "", "u32 = u16", lambda a: a.astype(np.uint32) << 16),
-    ("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", "", "u32 = f32 f32", math.pack_toward_zero),
-    ("v_dot2_f32_f16", "", "f32 = f16x2 f16x2 f32", math.dot2("f16")),
-    ("v_dot2c_f32_f16 v_dot2acc_f32_f16", "", "f32 = f16x2 f16x2 f32@dst", math.dot2("f16")),
-    ("v_dot2_f32_bf16", "", "f32 = u32 u32 f32", math.dot2("bf16")),
-    ("v_dot2c_f32_bf16 v_dot2acc_f32_bf16", "", "f32 = u32 u32 f32@dst", math.dot2("bf16")),
-    ("v_cmp_class_{}", "f16 f32 f64", "mask = T u32", _is_in_class),
+    ("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", "", "u32 = f32 f32", floats.pack_toward_zero),
+    ("v_cmp_class_{}", _FLOATS, "mask = T u32", floats.is_in_class),
 ]
 
 
 def _rows() -> Iterator[Row]:
     yield from (*_MOVES, *_BITS, *_INTEGER, *_FLOAT)
-    for name, kinds, signature, function in math.FLOAT_ROWS:
+    for name, kinds, signature, function in floats.ROWS:
         yield f"v_{name}", kinds, signature, function
     for name, compare in math.INTEGER_COMPARISONS.items():
         yield f"v_cmp_{name}_{{}}", f"{_INTEGERS} u64 i64", "mask = T T", compare
-    for name, compare in math.FLOAT_COMPARISONS.items():
-        yield f"v_cmp_{name}_{{}}", "f16 f32 f64", "mask = T T", compare
+    for name, compare in floats.COMPARISONS.items():
+        yield f"v_cmp_{name}_{{}}", _FLOATS, "mask = T T", compare
 
 
 OPERATIONS = table(_rows())

@@ -4,6 +4,7 @@ import struct
 from functools import cache
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 
 from ckreg.compiler.hip import compile_source
@@ -12,6 +13,18 @@ from ckreg.emulator import CodeObject, Region, launch
 KERNELS = Path(__file__).parent / "kernels"
 # One target for each instruction set.
 ARCHS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201")
+_OCP = {"fp8": ml_dtypes.float8_e4m3fn, "bf8": ml_dtypes.float8_e5m2}
+FLOAT8 = {
+    "gfx942": {"fp8": ml_dtypes.float8_e4m3fnuz, "bf8": ml_dtypes.float8_e5m2fnuz},
+    "gfx950": _OCP,
+    "gfx1201": _OCP,
+}
+
+
+def dtype_of(kind, arch=None):
+    if kind in _OCP:
+        return np.dtype(FLOAT8[arch][kind])
+    return np.dtype(ml_dtypes.bfloat16 if kind == "bf16" else f"{kind[0]}{int(kind[1:]) // 8}")
 
 
 @cache

@@ -1,16 +1,15 @@
 """Compiled C++ expressions against NumPy, on the vector and the scalar ALU of each family."""
 
+from fractions import Fraction
 from functools import cache
 
-import ml_dtypes
 import numpy as np
 import pytest
-from emulator.harness import ARCHS, build, run
+from emulator.harness import ARCHS, FLOAT8, build, dtype_of, run
 
 from ckreg.emulator import CodeObject
 
 COUNT = 256
-BF16 = ml_dtypes.bfloat16
 
 
 def bit_length(values):
@@ -38,12 +37,31 @@ def permute(a, b, c):
     return [sum(pick(x, y, z >> n & 15) << n for n in (0, 8, 16, 24)) for x, y, z in rows]
 
 
+def fused(a, b, c):
+    def one(*values):
+        x, y, z = map(Fraction, values) if np.isfinite(values).all() else values
+        return float(x * y + z)
+
+    return np.array([one(*row) for row in zip(a, b, c, strict=True)])
+
+
+def flushed(values):
+    values = values.astype(np.float32)
+    return np.where(abs(values) < np.finfo(np.float32).tiny, 0, values)
+
+
+def dot(a, b, c):
+    return (a.astype("i8") * b).sum(1) + c.copy().view("i4")[:, 0]
+
+
 def compare(a, b, c):
     return (a < b) + 2 * (a >= c) + 4 * (b == c) + 8 * (a != c) + 16 * (b > c) + 32 * (c <= a)
 
 
 COMPARE = "(a < b) + 2 * (a >= c) + 4 * (b == c) + 8 * (a != c) + 16 * (b > c) + 32 * (c <= a)"
 MIN, MAX, FMA = (f"__builtin_elementwise_{name}" for name in ("min", "max", "fma"))
+MINIMUM, MAXIMUM = f"{MIN}imum", f"{MAX}imum"
+EACH, AMD = "__builtin_elementwise_", "__builtin_amdgcn_"
 SATURATED = "__builtin_elementwise_{}_sat(a, b)"
 WORDS, HALVES = "u32 i32 u64 i64", "u16 i16 u16x2 i16x2"
 
@@ -69,7 +87,7 @@ CASES = [
     (WORDS, None, "a / ((b >> 9 & ~1) | 2)", lambda a, b, c: toward_zero(a, b >> 10 << 1 | 2)),
     ("u32", None, "a % (b | 1) + c / 7", lambda a, b, c: a % (b | 1) + c // 7),
     ("u16", None, "a / (b | 1)", lambda a, b, c: a // (b | 1)),
-    (f"{WORDS} u16 i16 f32 f16", "u32", COMPARE, compare),
+    (f"{WORDS} u16 i16 i8 f64 f32 f16", "u32", COMPARE, compare),
     ("u32 i32", None, "a < 1234 ? b : c", lambda a, b, c: np.where(a < 1234, b, c)),
     ("i32", None, "a > -1234 && b & 64 ? b : c", lambda a, b, c: (
         np.where((a > -1234) & (b & 64 != 0), b, c))),
@@ -93,21 +111,21 @@ CASES = [
     ("u32", None, "__builtin_amdgcn_perm(a, b, c & 0x0f0f0f0f)", permute),
     ("u16x2", None, "u16x2{a.y, b.x} - c.yx", lambda a, b, c: (
         np.stack([a[:, 1], b[:, 0]], 1) - c[:, ::-1])),
-    ("f32 f16 f32x2 f16x2", None, "a - b", lambda a, b, c: a - b),
-    ("f32 f16 f32x2 f16x2", None, "a * -b", lambda a, b, c: a * -b),
+    ("f64 f32 f16 f32x2 f16x2", None, "a - b", lambda a, b, c: a - b),
+    ("f64 f32 f16 f32x2 f16x2", None, "a * -b", lambda a, b, c: a * -b),
     ("f32 f16 f32x2 f16x2", None, f"{FMA}(a, b, c)", lambda a, b, c: wide(a) * b + c),
     ("f32x2 f16x2", None, "a.yx * 2 + b.xx", lambda a, b, c: a[:, ::-1] * 2 + b[:, :1]),
     ("f32 f16", None, "__builtin_elementwise_abs(a) - 4", lambda a, b, c: abs(a) - 4),
     ("f32", None, f"{FMA}(a, 3.25f, b)", lambda a, b, c: wide(a) * 3.25 + b),
-    ("f32 f16", None, f"{MAX}({MIN}(a, b), c)", lambda a, b, c: np.fmax(np.fmin(a, b), c)),
+    ("f64 f32 f16", None, f"{MAX}({MIN}(a, b), c)", lambda a, b, c: np.fmax(np.fmin(a, b), c)),
     ("f32", None, f"{MIN}({MAX}(a + b, 0.f), 1.f)", lambda a, b, c: np.fmin(np.fmax(a + b, 0), 1)),
     ("f32", None, "__builtin_floorf(a) + __builtin_rintf(b)", lambda a, b, c: (
         np.floor(a) + np.rint(b))),
-    ("f32 f16", "u32", "__builtin_isnormal(a) + 2 * __builtin_isnan(b)", lambda a, b, c: (
+    ("f64 f32 f16", "u32", "__builtin_isnormal(a) + 2 * __builtin_isnan(b)", lambda a, b, c: (
         (np.isfinite(a) & (abs(a) >= np.finfo(a.dtype).tiny)) + 2 * np.isnan(b))),
-    ("f32", "i32", "a > -1e9f && a < 1e9f ? i32(a) : 0", lambda a, b, c: (
+    ("f64 f32", "i32", "a > -1e9f && a < 1e9f ? i32(a) : 0", lambda a, b, c: (
         np.where(abs(a) < 1e9, a, 0))),
-    ("u32 i32 f16 bf16 i16 u8", "f32", "a", lambda a, b, c: a),
+    ("u32 i32 f16 bf16 i16 u8 i8 f64 i64", "f32", "a", lambda a, b, c: a),
     ("f32", "f16", "a", lambda a, b, c: a),
     ("f32", "bf16", "bf16(a)", lambda a, b, c: a),
     ("f32x2", "f16x2", "__builtin_convertvector(a, f16x2)", lambda a, b, c: a),
@@ -116,18 +134,91 @@ CASES = [
         wide(a[:, 1]) * b[:, 0] - c[:, 1])),
     ("f16x2", "f32", "__builtin_amdgcn_fdot2(a, b, c.x, false)", lambda a, b, c: (
         (a.astype("f4") * b).sum(1) + c[:, 0])),
+    ("f64", None, f"{FMA}(a, b, c)", fused),
+    ("f64", None, f"{FMA}(a, b, -(a * b))", lambda a, b, c: fused(a, b, -(a * b))),
+    ("f64 f32 f16", None, "a / b", lambda a, b, c: a / b),
+    ("f64 f32 f16", None, f"{EACH}sqrt(a)", lambda a, b, c: np.sqrt(a)),
+    ("f64 f32 f16x2", None, f"{MAXIMUM}({MINIMUM}(a, b), c)", lambda a, b, c: (
+        np.maximum(np.minimum(a, b), c))),
+    ("f32", None, f"{MAXIMUM}({MAXIMUM}(a, b), c)", lambda a, b, c: np.max([a, b, c], 0)),
+    ("f32", None, f"{MIN}({MIN}(a, b), c)", lambda a, b, c: np.fmin(np.fmin(a, b), c)),
+    ("f64 f16", None, f"{EACH}trunc(a) + {EACH}ceil(b)", lambda a, b, c: np.trunc(a) + np.ceil(b)),
+    ("f64", None, f"{EACH}floor(a) + {EACH}rint(b)", lambda a, b, c: np.floor(a) + np.rint(b)),
+    ("f32", None, f"{AMD}fractf(a)", lambda a, b, c: np.minimum(a - np.floor(a), 1 - 2**-24)),
+    ("f64", None, f"{AMD}frexp_mant(a)", lambda a, b, c: np.frexp(a)[0]),
+    ("f64 f32", "i32", "exponent_of(a)", lambda a, b, c: np.isfinite(a) * np.frexp(a)[1]),
+    ("i32", "f64", "__builtin_ldexp(a, b >> 20)", lambda a, b, c: np.ldexp(wide(a), b >> 20)),
+    ("f32", None, f"{AMD}exp2f(a)", lambda a, b, c: flushed(2 ** wide(a))),
+    ("f32", None, f"{AMD}logf(a)", lambda a, b, c: np.log2(wide(flushed(a)))),
+    ("f32", None, f"{AMD}rsqf(a)", lambda a, b, c: 1 / np.sqrt(wide(flushed(a)))),
+    ("f32", None, f"{AMD}rcpf(a * 1e36f)", lambda a, b, c: flushed(1 / (a * np.float32(1e36)))),
+    ("u32 i32 i64 f32 f16 bf16 i8", "f64", "a", lambda a, b, c: a),
+    ("f64", "f16", "a", lambda a, b, c: a),
+    ("u16 i16 i8", "f16", "a", lambda a, b, c: a),
+    ("f16", "i16", "a > -3e4f16 && a < 3e4f16 ? i16(a) : 0", lambda a, b, c: (
+        np.where(abs(a) < 3e4, a, 0))),
+    ("u8x4 i8x4", "f32", "f32(a.y) - f32(b.z) + f32(c.w)", lambda a, b, c: (
+        wide(a[:, 1]) - b[:, 2] + c[:, 3])),
+    ("i8x4", None, f"{MAX}(a * b, c >> 2)", lambda a, b, c: np.maximum(a * b, c >> 2)),
+    ("i32x2", "i8x2",
+        f"__builtin_convertvector({MIN}({MAX}(a >> 9, i32x2(-128)), i32x2(127)), i8x2)",
+        lambda a, b, c: (a >> 9).clip(-128, 127)),
+    ("i32", "i16x2", f"{AMD}cvt_pk_i16(a, b)", lambda a, b, c: (
+        np.stack([a, b], 1).clip(-2**15, 2**15 - 1))),
 ]  # fmt: skip
-EXPRESSIONS = [
-    (kind, result or kind, text, reference)
-    for kinds, result, text, reference in CASES
-    for kind in kinds.split()
-]
+
+
+def byte_dots(arch):
+    def call(kind, builtin, clamp="false"):
+        return kind, "i32", f"{AMD}{builtin}, word(c), {clamp})"
+
+    signed = "sdot4(word(a), word(b)"
+    if arch.startswith(("gfx11", "gfx12")):
+        signed = "sudot4(true, word(a), true, word(b)"
+        yield (
+            *call("u8x4", "sudot4(false, word(a), true, word(b)"),
+            lambda a, b, c: dot(a, b.view("i1"), c),
+        )
+    yield *call("u8x4", "udot4(word(a), word(b)"), dot
+    yield *call("i8x4", signed), dot
+    yield *call("i8x4", signed, "true"), lambda *abc: dot(*abc).clip(-(2**31), 2**31 - 1)
+
+
+def float8_conversions(kind, dtype):
+    def widen(part):
+        return lambda a, b, c: a[:, part].copy().view(dtype)
+
+    def narrow(half):
+        def reference(a, b, c):
+            halves = c.copy().view("u2").reshape(-1, 2)
+            halves[:, half] = np.stack([a, b], 1).astype(dtype).view("u2")[:, 0]
+            return halves
+
+        return reference
+
+    for byte in range(4):
+        yield "u8x4", "f32", f"{AMD}cvt_f32_{kind}(word(a), {byte})", widen(byte)
+    for half in range(2):
+        part = slice(2 * half, 2 * half + 2)
+        yield "u8x4", "f32x2", f"{AMD}cvt_pk_f32_{kind}(word(a), {half})", widen(part)
+        packed = f"__builtin_bit_cast(u16x2, {AMD}cvt_pk_{kind}_f32(a, b, word(c), {half}))"
+        yield "f32", "u16x2", packed, narrow(half)
+
+
+def expressions(arch):
+    cases = [*CASES, *byte_dots(arch)]
+    for kind, dtype in FLOAT8.get(arch, {}).items():
+        cases += float8_conversions(kind, dtype)
+    return [
+        (kind, result or kind, text, reference)
+        for kinds, result, text, reference in cases
+        for kind in kinds.split()
+    ]
 
 
 def dtype_and_shape(kind):
     element, _, count = kind.partition("x")
-    dtype = BF16 if element == "bf16" else f"{element[0]}{int(element[1:]) // 8}"
-    return np.dtype(dtype), (int(count),) if count else ()
+    return dtype_of(element), (int(count),) if count else ()
 
 
 @cache
@@ -149,27 +240,28 @@ def inputs(kind):
 
 
 @cache
-def expected(index):
-    kind, result, _, reference = EXPRESSIONS[index]
+def expected(kind, result, reference):
     with np.errstate(all="ignore"):
         values = reference(*(inputs(kind)[:, column] for column in range(3)))
         return np.asarray(values).astype(dtype_and_shape(result)[0])
 
 
 def comparable(values):
-    return values if values.dtype.kind in "ui" else values.astype(np.float32)
+    return values if values.dtype.kind in "ui" else wide(values)
 
 
 @pytest.mark.parametrize("arch", ARCHS)
 def test_expressions_match_numpy(arch):
+    cases = expressions(arch)
     lines = [
         f"EXPRESSION(e{index}, {kind}, {result}, {text})"
-        for index, (kind, result, text, _) in enumerate(EXPRESSIONS)
+        for index, (kind, result, text, _) in enumerate(cases)
     ]
     code = CodeObject(build("\n".join(['#include "expressions.hpp"', *lines]), arch))
-    for index, (kind, _, text, _) in enumerate(EXPRESSIONS):
+    for index, (kind, result, text, reference) in enumerate(cases):
+        wanted = expected(kind, result, reference)
         for name, threads in ((f"e{index}_lanes", 64), (f"e{index}_groups", 1)):
-            out = np.zeros_like(expected(index))
+            out = np.zeros(wanted.shape, wanted.dtype)
             run(code.kernel(name), inputs(kind), out, groups=COUNT // threads, threads=threads)
             label = f"{name} on {kind}: {text}"
-            np.testing.assert_array_equal(comparable(out), comparable(expected(index)), label)
+            np.testing.assert_array_equal(comparable(out), comparable(wanted), label)

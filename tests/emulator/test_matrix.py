@@ -2,10 +2,9 @@
 
 from functools import cache
 
-import ml_dtypes
 import numpy as np
 import pytest
-from emulator.harness import load, run
+from emulator.harness import dtype_of, load, run
 from support import load_test_data
 
 from ckreg.emulator import Fault
@@ -13,10 +12,7 @@ from ckreg.emulator.matrix import SHAPES
 from ckreg.emulator.targets import TARGETS
 
 ARCHS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
-every_instruction = pytest.mark.parametrize(
-    ("arch", "name"), [(arch, name) for arch in ARCHS for name in SHAPES[TARGETS[arch].family]]
-)
-DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}
+INSTRUCTIONS = [(arch, name) for arch in ARCHS for name in SHAPES[TARGETS[arch].family]]
 
 
 @cache
@@ -27,28 +23,33 @@ def published():
 class Product:
     """Three waves' worth of small integers, whose sums are exact, and their fragments."""
 
-    def __init__(self, arch, name):
-        self.kernel = load("matrix.hip", arch).kernel(name)
+    def __init__(self, arch, name, kinds=()):
+        self.kernel = load("matrix.hip", arch).kernel("_".join(kinds) or name)
         self.shape = shape = SHAPES[TARGETS[arch].family][name]
         rng = np.random.default_rng(0)
-        a, b = rng.integers(-8, 9, (2, 3, shape.size, shape.k))
-        c = rng.integers(-8, 9, (3, shape.size, shape.size))
+        dtypes = [dtype_of(kind, arch) for kind in kinds or shape.kinds]
+        # Bytes take their whole range, and their sums more bits than an f32 has.
+        most, most_of_c = (128, 2**30) if shape.sums == "i32" else (8, 8)
+        a, b = (rng.integers(-most, most, (3, shape.size, shape.k)).astype(t) for t in dtypes)
+        c = rng.integers(-most_of_c, most_of_c, (3, shape.size, shape.size))
         self.own = np.arange(shape.wave_size)[:, None] % shape.size
-        self.a, self.b = (
-            x[:, self.own, shape.k_indices()].astype(DTYPES[shape.kind], order="C") for x in (a, b)
-        )
-        self.c = c[:, shape.rows(), self.own].astype(np.float32, order="C")
-        self.expected = a @ b.transpose(0, 2, 1) + c
+        self.a, self.b = (x[:, self.own, shape.k_indices()].copy() for x in (a, b))
+        self.c = c[:, shape.rows(), self.own].astype(dtype_of(shape.sums), order="C")
+        self.expected = a.astype(int) @ b.astype(int).transpose(0, 2, 1) + c
 
     def run(self, lanes=64):
         run(self.kernel, self.a, self.b, self.c, lanes, groups=3, threads=self.shape.wave_size)
         return self.c
 
+    def check(self):
+        np.testing.assert_array_equal(self.run(), self.expected[:, self.shape.rows(), self.own])
 
-@every_instruction
+
+@pytest.mark.parametrize(("arch", "name"), [i for i in INSTRUCTIONS if "f64" not in i[1]])
 def test_layouts_match_the_published_ones(arch, name):
     family = TARGETS[arch].family
-    entry = published()[family.replace("cdna4", "cdna3")][name]
+    # The file has one of the four mixes of 8-bit floats, which share a layout.
+    entry = published()[family.replace("cdna4", "cdna3")][name.replace("bf8", "fp8")]
     shape = SHAPES[family][name]
     own = np.arange(shape.wave_size)[:, None] % shape.size
     k, rows = shape.k_indices(), shape.rows()
@@ -57,11 +58,30 @@ def test_layouts_match_the_published_ones(arch, name):
         assert found.tolist() == entry[matrix]["lanes"]
 
 
-@every_instruction
+@pytest.mark.parametrize(("arch", "name"), [i for i in INSTRUCTIONS if "f64" in i[1]])
+def test_the_f64_layout(arch, name):
+    """The file lacks it. In AMD's sample code, value i of lane l is in row 4 i + l // 16."""
+    shape, group = SHAPES[TARGETS[arch].family][name], np.arange(64)[:, None] // 16
+    np.testing.assert_array_equal(shape.k_indices(), group)
+    np.testing.assert_array_equal(shape.rows(), 4 * np.arange(4) + group)
+
+
+@pytest.mark.parametrize(("arch", "name"), INSTRUCTIONS)
 def test_product(arch, name):
-    product = Product(arch, name)
-    expected = product.expected[:, product.shape.rows(), product.own]
-    np.testing.assert_array_equal(product.run(), expected)
+    Product(arch, name).check()
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize("kinds", [("i8", "u8"), ("u8", "i8"), ("i8", "i8")])
+def test_the_sign_flags_of_byte_products(arch, kinds):
+    Product(arch, "v_wmma_i32_16x16x16_iu8", kinds).check()
+
+
+def test_f64_sums_keep_their_low_bits():
+    product = Product("gfx942", "v_mfma_f64_16x16x4_f64")
+    product.c += 2.0**-40
+    product.expected = product.expected + 2.0**-40
+    product.check()
 
 
 @pytest.mark.parametrize(
@@ -87,7 +107,7 @@ def test_inactive_lanes_are_refused():
         Product("gfx942", "v_mfma_f32_16x16x16_f16").run(lanes=40)
 
 
-@every_instruction
+@pytest.mark.parametrize(("arch", "name"), [i for i in INSTRUCTIONS if "f16" in i[1]])
 def test_only_gfx90a_flushes_subnormal_inputs(arch, name):
     product = Product(arch, name)
     product.a.view(np.uint16)[:] = 3

@@ -50,6 +50,20 @@ def test_loads_into_half_a_register(arch):
 
 
 @every_arch
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_bytes_move_to_and_from_both_halves(arch, dtype):
+    out, i = random((4, 128, 2), np.uint16).view(np.int16), np.arange(128)
+    old, source = out[0].copy(), random(128, np.uint8).view(dtype)
+    high, tile = np.zeros(128, dtype), old[:, 1].astype(dtype)
+    run(kernel(f"widen_{dtype}", arch), out, high, source, threads=128)
+    expected = [[tile[i ^ 1], tile[i ^ 64]], [source, old[:, 1]], [old[:, 0], source[i ^ 2]]]
+    np.testing.assert_array_equal(out[:3].transpose(0, 2, 1), expected)
+    products = tile[i ^ 3].astype(np.int32) * source[i ^ 4]
+    np.testing.assert_array_equal(out[3].view(np.int32)[:, 0], products)
+    np.testing.assert_array_equal(high, tile)
+
+
+@every_arch
 def test_arguments_and_constants_are_indexed_at_run_time(arch):
     values, out, i = random(1001, np.int32), np.zeros(960, np.int32), np.arange(960)
     run(kernel("look_up", arch), out, values.tobytes(), groups=15)

@@ -1,4 +1,16 @@
 // One kernel for each function of <ckreg/math.hpp> and each type.
+#ifdef ROUGH
+// The emulator rounds these two instructions correctly. This moves their inexact results up or down
+// by as much as hardware may.
+__attribute__((device)) inline float roughen(float value, int ulp) {
+  const unsigned bits = __builtin_bit_cast(unsigned, value);
+  if (value != value || (bits & 0x7FFFFF) == 0) return value;
+  return __builtin_bit_cast(float, bits * 0x9E3779B1 >> 31 ? bits + ulp : bits - ulp);
+}
+#define __builtin_amdgcn_exp2f(x) roughen(__builtin_amdgcn_exp2f(x), 2)
+#define __builtin_amdgcn_rcpf(x) roughen(__builtin_amdgcn_rcpf(x), 1)
+#endif
+
 #include <ckreg/math.hpp>
 
 constexpr int kThreads = 256;

@@ -108,7 +108,7 @@ CKREG_DEVICE T sqrt(T x) {
   return detail::root(x);
 }
 
-// 3 ulp.
+// 4 ulp.
 CKREG_DEVICE float exp(float x) {
   using namespace detail;
   // The whole part goes round the instruction, which gives no subnormals.
@@ -209,7 +209,7 @@ CKREG_DEVICE T relu(T x) {
   return x < 0 ? T(0) : x;
 }
 
-// The next three keep four digits of their small results down to x = -4.5, and give NaN for -inf.
+// The next three keep three digits of their small results down to x = -4.5, and give NaN for -inf.
 
 // x/2 * (1 + erf(x / sqrt(2))). 4 ulp of x.
 template <class T>

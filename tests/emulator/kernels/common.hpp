@@ -18,6 +18,7 @@ using i64 = long long;
 using f16 = _Float16;
 using bf16 = __bf16;
 using f32 = float;
+using f64 = double;
 
 template <class T, int kCount>
 using Vector = T __attribute__((ext_vector_type(kCount)));

@@ -43,6 +43,22 @@ KERNEL interleave(Vector<u16, 2>* out, const u16* in, const i8* bytes) {
   out[THREAD + 128] = {in[THREAD ^ 2], u16(bytes[THREAD])};
 }
 
+// Bytes through global memory and LDS into both halves of a register, and back out of a high half.
+template <class Byte>
+DEVICE void widen_bytes(Vector<i16, 2>* out, Byte* high, const Byte* in) {
+  SHARED Byte tile[128];
+  const Vector<i16, 2> old = out[THREAD];
+  tile[THREAD] = old.y;
+  high[THREAD] = old.y;
+  barrier();
+  out[THREAD] = {tile[THREAD ^ 1], tile[THREAD ^ 64]};
+  out[THREAD + 128] = {in[THREAD], old.y};
+  out[THREAD + 256] = {old.x, in[THREAD ^ 2]};
+  out[THREAD + 384] = __builtin_bit_cast(Vector<i16, 2>, tile[THREAD ^ 3] * in[THREAD ^ 4]);
+}
+KERNEL widen_int8(Vector<i16, 2>* out, i8* high, const i8* in) { widen_bytes(out, high, in); }
+KERNEL widen_uint8(Vector<i16, 2>* out, u8* high, const u8* in) { widen_bytes(out, high, in); }
+
 struct Table {
   int* out;
   int values[1001];
