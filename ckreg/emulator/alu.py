@@ -7,11 +7,12 @@ of the assembly. "type@place" is an operand that the assembly leaves out: `scc`,
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from ckreg.emulator.arithmetic import Function
 from ckreg.emulator.fault import Violation
-from ckreg.emulator.operands import DTYPES, Writer, reader, writer
+from ckreg.emulator.operands import DTYPES, Reader, Writer, reader, writer
 from ckreg.emulator.syntax import NAMED, Operand
 from ckreg.emulator.waves import Step, Waves
 
@@ -25,24 +26,58 @@ class Operation(NamedTuple):
     function: Function
 
 
-class Assignment(NamedTuple):
-    """A step in two parts, so that a pair of them can both read before either writes."""
+class _Binding(NamedTuple):
+    kind: str
+    position: int = 0  # among the written operands
+    fixed: Operand | None = None  # for one that is not written
 
-    compute: Callable[[Waves], Any]
-    write: Writer
+
+class Assignment(NamedTuple):
+    """The parts of a step, so that a pair of them can both read before either writes."""
+
+    function: Function
+    readers: Sequence[Reader]
+    writers: Sequence[Writer]
 
     def step(self) -> Step:
-        compute, write = self
-        return lambda waves: write(waves, compute(waves))
+        return self._applied(self._write())
 
     def together_with(self, other: "Assignment") -> Step:
+        # A move computes a view of its source, which the first write may change.
+        compute, write = other._applied(lambda _, value: value.copy()), other._write()
+        first = self.step()
+
         def step(waves: Waves) -> None:
-            # A move computes a view of its source, which the first write may change.
-            second = other.compute(waves).copy()
-            self.write(waves, self.compute(waves))
-            other.write(waves, second)
+            second = compute(waves)
+            first(waves)
+            write(waves, second)
 
         return step
+
+    def _applied(self, then: Callable[[Waves, Any], Any]) -> Callable[[Waves], Any]:
+        # The common counts are spelled out because this is the emulator's inner loop.
+        function, readers = self.function, self.readers
+        match readers:
+            case [a]:
+                return lambda waves: then(waves, function(a(waves)))
+            case [a, b]:
+                return lambda waves: then(waves, function(a(waves), b(waves)))
+            case [a, b, c]:
+                return lambda waves: then(waves, function(a(waves), b(waves), c(waves)))
+        return lambda waves: then(waves, function(*[read(waves) for read in readers]))
+
+    def _write(self) -> Writer:
+        if len(self.writers) == 1:
+            return self.writers[0]
+        first, second, *third = self.writers
+
+        def write_all(waves: Waves, values: Any) -> None:
+            first(waves, values[0])
+            second(waves, values[1])
+            if third:
+                third[0](waves, values[2])
+
+        return write_all
 
 
 def table(rows: Iterable[Row]) -> dict[str, Operation]:
@@ -60,41 +95,28 @@ def table(rows: Iterable[Row]) -> dict[str, Operation]:
 def assign(
     operation: Operation, operands: Sequence[Operand], unused: str = "UNUSED_PRESERVE"
 ) -> Assignment:
-    slots = operation.results + operation.sources
-    count = sum("@" not in slot for slot in slots)
+    count, results, sources = _bindings(operation.results, operation.sources)
     if len(operands) != count:
         raise Violation(f"expected {count} operands")
-    written = iter(operands)
-    bound = []
-    for slot in slots:
+    return Assignment(
+        operation.function,
+        [reader(fixed or operands[index], kind) for kind, index, fixed in sources],
+        [writer(fixed or operands[index], kind, unused) for kind, index, fixed in results],
+    )
+
+
+@cache
+def _bindings(
+    results: tuple[str, ...], sources: tuple[str, ...]
+) -> tuple[int, list[_Binding], list[_Binding]]:
+    """The count of written operands, and where each result and each source is."""
+    count, bindings = 0, []
+    for slot in results + sources:
         kind, _, place = slot.partition("@")
-        if not place:
-            bound.append((next(written), kind))
-        elif place in _REPEATED:
-            bound.append((operands[_REPEATED[place]], kind))
+        if place in NAMED:
+            fixed = NAMED[place]._replace(length=-(-DTYPES[kind].itemsize // 4))
+            bindings.append(_Binding(kind, fixed=fixed))
         else:
-            bound.append((NAMED[place]._replace(length=-(-DTYPES[kind].itemsize // 4)), kind))
-    split = len(operation.results)
-    writers = [writer(operand, kind, unused) for operand, kind in bound[:split]]
-    readers = [reader(operand, kind) for operand, kind in bound[split:]]
-    return Assignment(_apply(operation.function, readers), _write_all(writers))
-
-
-def _apply(function: Function, readers: Sequence[Callable[[Waves], Any]]) -> Callable[[Waves], Any]:
-    # The common counts are spelled out because this is the emulator's inner loop.
-    match readers:
-        case [a]:
-            return lambda waves: function(a(waves))
-        case [a, b]:
-            return lambda waves: function(a(waves), b(waves))
-        case [a, b, c]:
-            return lambda waves: function(a(waves), b(waves), c(waves))
-    return lambda waves: function(*[read(waves) for read in readers])
-
-
-def _write_all(writers: Sequence[Writer]) -> Writer:
-    def write_all(waves: Waves, values: Any) -> None:
-        for write, value in zip(writers, values, strict=True):
-            write(waves, value)
-
-    return writers[0] if len(writers) == 1 else write_all
+            bindings.append(_Binding(kind, _REPEATED[place] if place else count))
+            count += not place
+    return count, bindings[: len(results)], bindings[len(results) :]

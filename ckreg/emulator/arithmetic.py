@@ -35,12 +35,23 @@ def identity(a: Array) -> Array:
     return a
 
 
+# NumPy combines an array with one of no axes in half the time that it takes with a Python integer.
+_COUNT_MASKS = {
+    np.dtype(f"{kind}{n}"): np.array(8 * n - 1, f"{kind}{n}") for kind in "ui" for n in (2, 4, 8)
+}
+_WIDE = {"u": np.dtype(np.uint64), "i": np.dtype(np.int64)}
+
+
+def _count(a: Array, count: Array) -> Any:
+    return count.astype(a.dtype, copy=False) & _COUNT_MASKS[a.dtype]
+
+
 def shift_left(a: Array, count: Array) -> Any:
-    return a << (count & 8 * a.itemsize - 1).astype(a.dtype, copy=False)
+    return a << _count(a, count)
 
 
 def shift_right(a: Array, count: Array) -> Any:
-    return a >> (count & 8 * a.itemsize - 1).astype(a.dtype, copy=False)
+    return a >> _count(a, count)
 
 
 def bit_field_mask(width: Array, offset: Array) -> Any:
@@ -55,7 +66,8 @@ def extract(a: Array, offset: Array, width: Array) -> Any:
 
 
 def wide_product(a: Array, b: Array) -> Any:
-    return np.multiply(a, b, dtype=f"{a.dtype.kind}8")
+    wide = _WIDE[a.dtype.kind]
+    return a.astype(wide) * b.astype(wide)
 
 
 def high_product(a: Array, b: Array) -> Any:

@@ -133,7 +133,7 @@ def widener(dtype: np.dtype[Any], flush: bool = False) -> Callable[[Array], Arra
     with np.errstate(invalid="ignore"):
         table = np.arange(256**dtype.itemsize, dtype=unsigned).view(dtype).astype(np.float32)
         if flush:
-            table = flush_subnormals(table, float(ml_dtypes.finfo(dtype).smallest_normal))
+            table = flush_subnormals(table, 2.0**-14 if dtype == np.float16 else 2.0**-126)
     return lambda words: table.take(words.view(unsigned))
 
 

@@ -1,14 +1,14 @@
 """Closures that read and write an operand as a given type."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from ckreg.emulator.fault import Violation
 from ckreg.emulator.storage import Array, bit_flags
-from ckreg.emulator.syntax import HALVES, NULL, Field, Operand
+from ckreg.emulator.syntax import EXEC, HALVES, NULL, Field, Operand
 from ckreg.emulator.waves import Waves
 
 Reader = Callable[[Waves], Array]
@@ -27,7 +27,6 @@ DTYPES: dict[str, np.dtype[Any]] = {
 _WORD = DTYPES["b32"]
 
 
-@lru_cache(maxsize=1 << 14, typed=True)
 def _constant_bits(value: int | float, kind: str) -> Array:
     wide = DTYPES[kind].itemsize == 8
     if isinstance(value, float):
@@ -39,39 +38,54 @@ def _constant_bits(value: int | float, kind: str) -> Array:
 
 
 def reader(operand: Operand, kind: str) -> Reader:
-    if operand.file == "s" and operand.first == NULL:
-        operand = Operand("constant")
-    if operand.file == "constant":
-        if kind == "mask":
-            lanes = bit_flags(int(operand.value) % 2**64, 64)
-            return lambda waves: lanes[None, : waves.size]
-        bits = _constant_bits(operand.value, kind)
-        value = _interpret(lambda _: bits, operand, kind)(None)  # type: ignore[arg-type]
-        return lambda _: value
-    return _register_reader(operand, kind)
+    return _reader(operand, isinstance(operand.value, float), kind)  # 1 and 1.0 are equal as keys
 
 
 @lru_cache(maxsize=1 << 14)
-def _register_reader(operand: Operand, kind: str) -> Reader:
+def _reader(operand: Operand, _is_float: bool, kind: str) -> Reader:
+    if operand.file == "s" and operand.first == NULL:
+        operand = Operand("constant")
+    if operand.file == "constant":
+        return _constant_reader(operand, kind)
     _check(operand, kind)
-    file, first = operand.file, operand.first
+    file, first, dtype = operand.file, operand.first, DTYPES[kind]
     if kind == "mask":
         return lambda waves: waves.read_mask(first)
+    if dtype.itemsize == 8 and file != "s":
+        low, high = _view(file, first, _WORD), _view(file, first + 1, _WORD)
+        return _interpret(lambda waves: join(low(waves), high(waves)), operand, kind)
+    if _field(operand, kind) or operand.absolute or operand.negate:
+        bits = DTYPES["b64" if dtype.itemsize == 8 else "b32"]
+        return _interpret(_view(file, first, bits), operand, kind)
+    return _view(file, first, dtype)
 
-    def scalar(waves: Waves) -> Array:
-        return waves.scalars[:, first : first + 1]
 
-    def scalar_pair(waves: Waves) -> Array:
-        return waves.scalars[:, first : first + 2].view(np.uint64)
+def _constant_reader(operand: Operand, kind: str) -> Reader:
+    if kind == "mask":
+        lanes = bit_flags(int(operand.value) % 2**64, 64)
+        return lambda waves: lanes[None, : waves.size]
+    bits = _constant_bits(operand.value, kind)
+    value = _interpret(lambda _: bits, operand, kind)(None)  # type: ignore[arg-type]
+    return lambda _: value
 
-    def vector(waves: Waves) -> Array:
-        return waves.of_running(waves.vectors[file][first])
 
-    def vector_pair(waves: Waves) -> Array:
-        return join(vector(waves), waves.of_running(waves.vectors[file][first + 1]))
+@cache
+def _view(file: str, first: int, dtype: np.dtype[Any]) -> Reader:
+    """One register or a scalar pair, in place. Only gathered vector registers are copies."""
+    end = first + dtype.itemsize // 4
 
-    readers = (scalar, scalar_pair) if file == "s" else (vector, vector_pair)
-    return _interpret(readers[DTYPES[kind].itemsize == 8], operand, kind)
+    def read(waves: Waves) -> Array:
+        view = waves.views.get(read)
+        if view is None:
+            if file == "s":
+                view = waves.views[read] = waves.scalars[:, first:end].view(dtype)
+            else:
+                view = waves.of_running(waves.vectors[file][first]).view(dtype)
+                if not waves.gathered:
+                    waves.views[read] = view
+        return view
+
+    return read
 
 
 def join(low: Array, high: Array) -> Array:
@@ -115,26 +129,47 @@ def writer(operand: Operand, kind: str, unused: str = "UNUSED_PRESERVE") -> Writ
     if kind == "mask":
         return lambda waves, value: waves.write_mask(first, value)
 
-    def as_words(value: Array) -> Array:
-        if value.dtype is not dtype:
-            value = value.astype(dtype)
-        return value if dtype is _WORD else value.view(_WORD)
-
-    def scalar(waves: Waves, value: Array) -> None:
-        waves.write_scalars(first, as_words(value))
-
-    def vector(waves: Waves, value: Array) -> None:
-        waves.write_vector(file, first, as_words(value))
-
-    def vector_pair(waves: Waves, value: Array) -> None:
-        words = as_words(value)
-        waves.write_vector(file, first, words[:, 0::2])
-        waves.write_vector(file, first + 1, words[:, 1::2])
-
     if field := _field(operand, kind):
         # Scalar instructions with a 16-bit result clear the high half.
         return _field_writer(operand, dtype, field, "UNUSED_PAD" if file == "s" else unused)
-    return scalar if file == "s" else vector_pair if dtype.itemsize == 8 else vector
+    if file == "s":
+        return _scalar_writer(first, dtype)
+    if dtype.itemsize == 4:
+        return _vector_writer(file, first, dtype)
+    low, high = _vector_writer(file, first, _WORD), _vector_writer(file, first + 1, _WORD)
+
+    def write_pair(waves: Waves, value: Array) -> None:
+        words = value.astype(dtype, copy=False).view(_WORD)
+        low(waves, words[:, 0::2])
+        high(waves, words[:, 1::2])
+
+    return write_pair
+
+
+def _scalar_writer(first: int, dtype: np.dtype[Any]) -> Writer:
+    view, is_exec = _view("s", first, dtype), first >> 1 == EXEC >> 1
+
+    def write(waves: Waves, value: Array) -> None:
+        view(waves)[...] = value
+        if is_exec:
+            waves.exec_changed()
+
+    return write
+
+
+def _vector_writer(file: str, index: int, dtype: np.dtype[Any]) -> Writer:
+    view = _view(file, index, dtype)
+
+    def write(waves: Waves, value: Array) -> None:
+        register = view(waves)
+        if waves.active is None:
+            register[...] = value
+        else:
+            np.copyto(register, value, "unsafe", waves.active)
+        if waves.gathered:
+            waves.vectors[file][index][waves.rows] = register.view(_WORD)
+
+    return write
 
 
 def _field_writer(operand: Operand, dtype: np.dtype[Any], field: Field, unused: str) -> Writer:

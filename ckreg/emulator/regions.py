@@ -93,7 +93,7 @@ class _Coverage:
     def first_miss(self, addresses: Array, size: int) -> int | None:
         """The index of the first access that has a byte outside."""
         listed = self._listed(addresses, size)
-        if listed.all():
+        if np.count_nonzero(listed) == listed.size:
             return None
         doubtful = np.flatnonzero(~listed)
         each_byte = addresses[doubtful, None] + np.arange(size)

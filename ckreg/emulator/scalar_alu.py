@@ -18,7 +18,7 @@ _BITS = "b32 b64"
 
 
 def _flag_nonzero(function: Function) -> Function:
-    return lambda *sources: (result := function(*sources), result != 0)
+    return lambda *sources: (result := function(*sources), result.astype(bool))
 
 
 def _add_signed(a: Array, b: Array) -> tuple[Array, Array]:
@@ -36,7 +36,7 @@ def _shift_add(count: int) -> Function:
 
 
 def _save_exec(function: Function) -> Function:
-    return lambda a, old: (old, new := function(a, old), new != 0)
+    return lambda a, old: (old, new := function(a, old), new.astype(bool))
 
 
 def _compare_immediate(compare: Function) -> Function:

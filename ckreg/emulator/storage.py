@@ -40,7 +40,7 @@ class Storage:
 
     def _index(self, offsets: Array, size: int) -> tuple[Array, Array]:
         # NumPy moves aligned items three times as fast as those of an overlapping view.
-        aligned = size & size - 1 == 0 and not np.bitwise_or.reduce(offsets) & size - 1
+        aligned = size & size - 1 == 0 and not int(np.bitwise_or.reduce(offsets)) & size - 1
         stride = size if aligned else 1
         if (size, stride) not in self._views:
             count = (self.bytes.size - size) // stride + 1

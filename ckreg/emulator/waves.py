@@ -42,19 +42,25 @@ class Waves:
         }
         self.running = (1 << count) - 1  # a bit for each wave
         self.ids, self.rows = _selection(self.running, count)
+        self.gathered = False  # they are not adjacent, so that `of_running` gives copies
         self._all_scalars = poisoned(count, NUM_SCALARS)
         self.scalars = self._all_scalars  # of the running waves only
         self.active: Array | None = None  # EXEC as booleans, or None when every lane is on
         self._exec = b""
+        # Views of the running waves' registers, by the reader that made them.
+        self.views: dict[object, Array] = {}
+        self._views_by_selection = {self.running: self.views}
         self.memo: dict[object, tuple[bytes, Array]] = {}  # for costly functions of registers
 
     def select(self, running: int) -> None:
         if running != self.running:
-            if not isinstance(self.rows, slice):
+            if self.gathered:
                 self._all_scalars[self.rows] = self.scalars
             self.running = running
             self.ids, self.rows = _selection(running, self.count)
             self.scalars = self.of_running(self._all_scalars)
+            self.gathered = not isinstance(self.rows, slice)
+            self.views = {} if self.gathered else self._views_by_selection.setdefault(running, {})
             self.exec_changed()
 
     def exec_changed(self) -> None:
@@ -82,23 +88,12 @@ class Waves:
     def write_mask(self, first: int, bits: Array) -> None:
         """Inactive lanes give 0."""
         bits = self.broadcast(bits) if self.active is None else bits & self.active
-        words = np.packbits(bits, bitorder="little").view(np.uint32)
-        self.write_scalars(first, words.reshape(-1, self.size // 32))
+        self.write_scalars(first, np.packbits(bits, 1, "little").view(np.uint32))
 
     def write_scalars(self, first: int, words: Array) -> None:
         self.scalars[:, first : first + words.shape[1]] = words
         if first >> 1 == EXEC >> 1:
             self.exec_changed()
-
-    def write_vector(self, file: str, index: int, value: Array) -> None:
-        register = self.vectors[file][index]
-        if self.active is None:
-            register[self.rows] = value
-        else:
-            merged = self.of_running(register)
-            np.copyto(merged, value, where=self.active)
-            if not isinstance(self.rows, slice):
-                register[self.rows] = merged
 
     def broadcast(self, value: Array) -> Array:
         shape = (self.ids.size, self.size)
@@ -134,6 +129,7 @@ def _threads(running: int, mask: bytes, count: int, size: int) -> Threads:
     return Threads(ids, _as_slice(ids))
 
 
+@lru_cache(maxsize=1024)
 def _unpack(mask: bytes, size: int) -> Array:
     bits = np.unpackbits(np.frombuffer(mask, np.uint8), bitorder="little")
     return bits.view(bool).reshape(-1, size)
