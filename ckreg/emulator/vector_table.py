@@ -88,6 +88,11 @@ def _pack_rounded(dtype: type) -> Function:
     return lambda a, b: math.pack(a.astype(dtype), b.astype(dtype))
 
 
+def _pack_truncated(dtype: type[np.integer[Any]]) -> Function:
+    truncate, pack = floats.truncate_to(dtype), _pack_rounded(dtype)
+    return lambda a, b: pack(truncate(a), truncate(b))
+
+
 def _exponent(a: Array) -> Any:
     return np.where(np.isfinite(a), np.frexp(a)[1], 0)
 
@@ -193,6 +198,8 @@ _FLOAT: list[Row] = [
     ("v_cvt_u16_f16", "", "u16 = f16", floats.truncate_to(np.uint16)),
     ("v_cvt_i16_f16", "", "i16 = f16", floats.truncate_to(np.int16)),
     *((f"v_cvt_f32_ubyte{index}", "", "f32 = u32", _byte(index)) for index in range(4)),
+    ("v_cvt_pk_u16_f32", "", "u32 = f32 f32", _pack_truncated(np.uint16)),
+    ("v_cvt_pk_i16_f32", "", "u32 = f32 f32", _pack_truncated(np.int16)),
     ("v_cvt_pk_f16_f32", "", "u32 = f32 f32", _pack_rounded(np.float16)),
     ("v_cvt_pk_bf16_f32", "", "u32 = f32 f32", _pack_rounded(ml_dtypes.bfloat16)),
     ("v_cvt_f32_bf16", "", "u32 = u16", lambda a: a.astype(np.uint32) << 16),

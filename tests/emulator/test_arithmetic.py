@@ -157,6 +157,8 @@ CASES = [
     ("u16 i16 i8", "f16", "a", lambda a, b, c: a),
     ("f16", "i16", "a > -3e4f16 && a < 3e4f16 ? i16(a) : 0", lambda a, b, c: (
         np.where(abs(a) < 3e4, a, 0))),
+    ("f32x2", "i16x2", f"__builtin_convertvector({MIN}({MAX}(a, f32x2(-99)), f32x2(3e4)), i16x2)",
+        lambda a, b, c: np.fmin(np.fmax(a, -99), 3e4)),
     ("u8x4 i8x4", "f32", "f32(a.y) - f32(b.z) + f32(c.w)", lambda a, b, c: (
         wide(a[:, 1]) - b[:, 2] + c[:, 3])),
     ("i8x4", None, f"{MAX}(a * b, c >> 2)", lambda a, b, c: np.maximum(a * b, c >> 2)),
