@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 
 import ckreg
-from ckreg.plugin import GEMM_OPS, Arch
+from ckreg.plugin import Arch, products_of
 from ckreg_cpu import catalogue
 from ckreg_cpu.instance import CpuGemm
 
 
 @ckreg.hookimpl
 def ckreg_instances(op: str, arch: Arch) -> Iterable[CpuGemm]:
-    if op not in GEMM_OPS or arch.platform != "cpu":
+    if arch.platform != "cpu":
         return ()
     return [
-        CpuGemm(op, "cpu", arch.name, dtype, "***", params)
-        for dtype in catalogue.DTYPES
-        for params in catalogue.table(dtype[0])
+        CpuGemm(op, "cpu", arch.name, product.dtype, "***", params)
+        for product in products_of(op)
+        if product.kind in ("half", "f32", "f64")
+        for params in catalogue.table(product.a)
     ]

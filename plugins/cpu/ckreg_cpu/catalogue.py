@@ -5,15 +5,6 @@ from dataclasses import dataclass
 from ckreg.plugin import Params
 from ckreg_cpu.processor import ISAS
 
-DTYPES = (
-    ("f16", "f16", "f16"),
-    ("f16", "f16", "f32"),
-    ("bf16", "bf16", "bf16"),
-    ("bf16", "bf16", "f32"),
-    ("f32", "f32", "f32"),
-    ("f64", "f64", "f64"),
-)
-
 
 @dataclass(frozen=True)
 class CpuParams(Params):

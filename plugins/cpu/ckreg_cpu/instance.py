@@ -3,7 +3,7 @@
 from importlib import resources
 from pathlib import Path
 
-from ckreg.plugin import CpuKernel, Device, Instance, Mismatch, Rule, Signature
+from ckreg.plugin import CpuKernel, Device, GemmInstance, Mismatch, Rule, Signature
 from ckreg_cpu import processor
 from ckreg_cpu.catalogue import CpuParams
 from ckreg_cpu.cost import estimate_microseconds
@@ -19,7 +19,7 @@ def _processor_has_isa(instance: "CpuGemm", signature: Signature) -> Mismatch | 
     return Mismatch(f"a processor without {', '.join(missing)}", f"one with {', '.join(needed)}")
 
 
-class CpuGemm(Instance[CpuParams]):
+class CpuGemm(GemmInstance[CpuParams]):
     """Takes every size, stride and alignment, so only the processor can rule one out."""
 
     rules = (Rule("instruction set", _processor_has_isa),)

@@ -5,12 +5,12 @@
 #define CKREG_SYMBOL(isa, dtype, streamed, rows, cols, depth) \
   ckreg_gemm_##dtype##_##isa##_##rows##x##cols##x##depth##_stream##streamed
 
-#define CKREG_INSTANCE(isa, dtype, streamed, rows, cols, depth)                             \
-  extern "C" [[gnu::visibility("default")]] int CKREG_SYMBOL(                               \
-      isa, dtype, streamed, rows, cols, depth)(const Group* groups, long long num_groups,   \
-                                               const GemmOptions* options) {                \
-    return grouped_gemm<dtype, Strategy{streamed, {rows, cols, depth}}>(groups, num_groups, \
-                                                                        *options);          \
+#define CKREG_INSTANCE(isa, dtype, streamed, rows, cols, depth)                                    \
+  extern "C" [[gnu::visibility("default")]] int CKREG_SYMBOL(                                      \
+      isa, dtype, streamed, rows, cols, depth)(const Group* groups, const Matrix*,                 \
+                                               long long num_groups, const GemmOptions* options) { \
+    return grouped_gemm<dtype, Strategy{streamed, {rows, cols, depth}}>(groups, num_groups,        \
+                                                                        *options);                 \
   }
 
 #define CKREG_INSTANCES(dtype)                         \

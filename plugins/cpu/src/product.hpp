@@ -20,7 +20,7 @@ struct Product {
       if (group.k == 0) return {};  // there are no elements, and perhaps no address
       return {reinterpret_cast<const T*>(matrix.data), matrix.row_stride, matrix.col_stride};
     };
-    const bool wide = options.f32_output || std::is_same_v<T, Sum>;
+    const bool wide = options.output == DType::kF32 || std::is_same_v<T, Sum>;
     const Index size = wide ? sizeof(Sum) : sizeof(T);
     const View<char> c = {group.c.data, group.c.row_stride * size, group.c.col_stride * size};
     return {input(group.a), input(group.b), c, wide, group.m, group.n, group.k};
