@@ -37,9 +37,16 @@ def cublas_times(a: Tensors, b: Tensors, c: Tensors) -> dict[str, float]:
 
 def notes(problem: Problem, call: Callable[..., object], all_instances: bool) -> dict[str, object]:
     ranked = factory.explain(problem).rankings[0].supported
-    found: dict[str, object] = {"instance": ranked[0][0].params.label}
+    found: dict[str, object] = {
+        "instance": ranked[0][0].params.label,
+        "k_batch": ranked[0][1].k_batch,
+    }
     if all_instances:
-        times = [(in_graph(partial(call, instance=i)), i.params.label) for i, _ in ranked]
+        choices = [(i, parts) for i, cost in ranked for parts in {1, cost.k_batch, "stream"}]
+        times = [
+            (in_graph(partial(call, instance=i, k_batch=parts)), f"{i.params.label}/{parts}")
+            for i, parts in choices
+        ]
         found["all instances"] = ", ".join(f"{name} {time:.1f}" for time, name in sorted(times))
     return found
 

@@ -13,6 +13,11 @@ from ckreg.errors import (
 )
 from ckreg.hooks import hookimpl
 from ckreg.instance import Instance, Verdict
+from ckreg.int4 import pack_int4
+from ckreg.ops.batched_gemm import batched_gemm
+from ckreg.ops.gemm import gemm
+from ckreg.ops.gemm_layernorm import gemm_layernorm
+from ckreg.ops.gemm_reduce import gemm_reduce
 from ckreg.ops.grouped_gemm import grouped_gemm
 from ckreg.ops.grouped_gemm_fixed_nk import grouped_gemm_fixed_nk
 
@@ -26,10 +31,15 @@ __all__ = [
     "NoInstanceError",
     "PluginWarning",
     "Verdict",
+    "batched_gemm",
     "emulate",
     "factory",
+    "gemm",
+    "gemm_layernorm",
+    "gemm_reduce",
     "grouped_gemm",
     "grouped_gemm_fixed_nk",
     "hookimpl",
     "ops",
+    "pack_int4",
 ]

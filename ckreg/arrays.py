@@ -22,7 +22,7 @@ class Library:
     # Where DLPack's C interface is missing: an array's address, NumPy dtype, DLPack device type,
     # device index, shape and strides in bytes.
     describe: Callable[[Any], tuple[Any, ...]]
-    empty: Callable[..., Any]  # (an array on the device, shape, dtype=) from its allocator
+    empty: Callable[..., Any]  # (an array on the device, shape, dtype= if it differs)
     stream: Callable[[int], int]  # the handle of the current stream on a device
     grad_enabled: Callable[[], bool] | None = None  # set if arrays can be lazy or need gradients
     mark_written: Callable[[tuple[Any, ...]], None] | None = None
@@ -45,7 +45,11 @@ def library_of(kind: type, argument: str) -> Library | None:
 
 
 def _torch(torch: Any) -> Library:
-    numpy_dtypes = {getattr(torch, dtype.numpy.name): dtype.numpy for dtype in DTYPES.values()}
+    numpy_dtypes = {
+        getattr(torch, dtype.numpy.name): dtype.numpy
+        for dtype in DTYPES.values()
+        if dtype.name != "i4"
+    }
     device_types = {"cpu": _CPU, "cuda": _ROCM if torch.version.hip else _CUDA}
 
     def describe(tensor: Any) -> tuple[Any, ...]:
@@ -55,7 +59,9 @@ def _torch(torch: Any) -> Library:
 
     return Library(
         name="PyTorch",
-        dtypes=tuple(numpy_dtypes),
+        dtypes=tuple(
+            getattr(torch, d.numpy.name) if d.name != "i4" else None for d in DTYPES.values()
+        ),
         describe=describe,
         empty=torch.Tensor.new_empty,
         stream=lambda device: torch.cuda.current_stream(device).cuda_stream,
@@ -71,9 +77,9 @@ def _cupy(cupy: Any) -> Library:
     def describe(array: Any) -> tuple[Any, ...]:
         return array.data.ptr, array.dtype, device_type, array.device.id, array.shape, array.strides
 
-    def empty(like: Any, shape: tuple[int, ...], dtype: object) -> Any:
+    def empty(like: Any, shape: tuple[int, ...], dtype: object = None) -> Any:
         with like.device:
-            return cupy.empty(shape, dtype)
+            return cupy.empty(shape, like.dtype if dtype is None else dtype)
 
     return Library(
         name="CuPy",

@@ -1,32 +1,41 @@
 """The Python half of <ckreg/block_gemm.hpp>: its macros, its rules and its launch."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
-from ckreg import gemm_cost, layouts
+from ckreg import compiler, dtypes, gemm_cost, layouts
 from ckreg.arch import ARCHS, Arch
-from ckreg.block_tile import ELEMENT_BYTES, BlockTile
+from ckreg.block_tile import BlockTile, Compute
 from ckreg.devices import Device
-from ckreg.instance import Instance, Mismatch, Rule
-from ckreg.kernel import GpuKernel, Source
+from ckreg.gemm_instance import GemmInstance
+from ckreg.instance import Estimate, Mismatch, Rule
+from ckreg.kernel import EntryPoint, GpuKernel, Source
+from ckreg.products import ROW_OPS, Kind, Product, products_of
 from ckreg.signature import Operand, Signature
 
-_FIXED_NK = "grouped_gemm_fixed_nk"
-# The operations whose kernels take the arguments of <ckreg/gemm_args.hpp>.
-GEMM_OPS = ("grouped_gemm", _FIXED_NK)
+Table = Mapping[Kind, Iterable[BlockTile]]
 
-_DTYPES = [(inputs, inputs, output) for inputs in ("f16", "bf16") for output in (inputs, "f32")]
-# A group takes 92 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
-_TABLE_CAPACITY = {"hip": 42, "cuda": 354}
-
-
-def _needs_alignment(tile: BlockTile, arch: Arch) -> bool:
-    return arch.platform == "cuda" and tile.loader != "element"
+# The header takes 392 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
+_TABLE_BYTES = {"hip": 3704, "cuda": 32368}
+_ONE_ENTRY_BYTES = 336  # with a matrix for every term
+_ROW_THREADS = 256
 
 
-class BlockGemm(Instance[BlockTile]):
+def _fast_layouts(product: Product, tile: BlockTile) -> tuple[str, ...]:
+    """Those worth a binary each. Quantised products have activations, row-major, as A."""
+    if product.b == "i4" or (tile.loader == "async" and product.kind != "half"):
+        return ("RC*",)
+    return ("RC*", "RR*") if product.takes_block_scales else ("RC*", "RR*", "CC*", "CR*")
+
+
+def _fp8_format(arch: Arch) -> str:
+    """Where fp8 is only emulated, it has the format of the chips that came next."""
+    return arch.fp8 or ("fnuz" if arch.matrix == "mfma" else "ocp")
+
+
+class BlockGemm(GemmInstance[BlockTile]):
     """A subclass names a source file that ends in CKREG_BLOCK_GEMM."""
 
     source: ClassVar[Path]
@@ -34,74 +43,88 @@ class BlockGemm(Instance[BlockTile]):
 
     @classmethod
     def expand(
-        cls,
-        op: str,
-        backend: str,
-        arch: Arch,
-        table: Iterable[BlockTile],
-        layouts: Iterable[str] = ("RR*", "RC*", "CR*", "CC*"),
+        cls, op: str, backend: str, arch: Arch, table: Table, *, any_strides: bool = False
     ) -> Iterator[Self]:
-        """An instance for each row of the table that fits the LDS, in each dtype and layout."""
-        rows = [row for row in table if row.lds_bytes <= arch.lds_bytes] if op in GEMM_OPS else []
-        for layout, dtype, row in itertools.product(layouts, _DTYPES, rows):
-            # A group may start on any row, which leaves a column-major A unaligned.
-            if not (op == _FIXED_NK and layout[0] == "C" and _needs_alignment(row, arch)):
-                yield cls(op, backend, arch.name, dtype, layout, row)
+        """An instance for each row that fits the LDS, in each dtype of its kind and each layout."""
+        for product in products_of(op):
+            compute = Compute.of(product, arch)
+            if dtypes.fp8_format(product.dtype) not in (None, _fp8_format(arch)):
+                continue
+            for tile in table.get(compute.kind, ()):
+                if tile.resident(compute, arch):
+                    for layout in ("***",) if any_strides else _fast_layouts(product, tile):
+                        yield cls(op, backend, arch.name, product.dtype, layout, tile)
+
+    @cached_property
+    def compute(self) -> Compute:
+        return Compute.of(self.product, ARCHS[self.arch])
 
     def defines(self) -> dict[str, int | str]:
-        """The operation and the output dtype are run-time switches: they share a binary."""
-        tile = self.params
-        return {
-            "CKREG_ELEMENT": self.dtype[0].upper(),
-            "CKREG_ATOM": tile.atom.title(),
-            "CKREG_LOADER": f"{tile.loader.title()}Loader",
-            "CKREG_BLOCK_M": tile.block_m,
-            "CKREG_BLOCK_N": tile.block_n,
-            "CKREG_BLOCK_K": tile.block_k,
-            "CKREG_WAVES_M": tile.waves[0],
-            "CKREG_WAVES_N": tile.waves[1],
-            "CKREG_WAVES_K": tile.waves[2],
-            "CKREG_STAGES": tile.stages,
-            "CKREG_LDS_BYTES": tile.lds_bytes,
-            "CKREG_BLOCKS_PER_UNIT": self._blocks_per_unit,
-            "CKREG_TABLE_CAPACITY": self._table_capacity,
-            "CKREG_A_ALONG_K": int(self.layout[0] != "C"),
-            "CKREG_B_ALONG_K": int(self.layout[1] != "R"),
+        """The operation, output dtype and epilogue are run-time switches: they share a binary."""
+        tile, compute = self.params, self.compute
+        types = {
+            "A": self.dtype[0],
+            "B": self.dtype[1],
+            "COMPUTE_A": compute.a,
+            "COMPUTE_B": compute.b,
         }
+        macros: dict[str, int | str] = {
+            **{key: dtype.upper() for key, dtype in types.items()},
+            **dict(zip(("WAVES_M", "WAVES_N", "WAVES_K"), tile.waves, strict=True)),
+            "ATOM": tile.atom.title(),
+            "LOADER": f"{tile.loader.title()}Loader",
+            "BLOCK_M": tile.block_m,
+            "BLOCK_N": tile.block_n,
+            "BLOCK_K": tile.block_k,
+            "STAGES": tile.stages,
+            "BLOCK_SCALES": int(compute.block_scales),
+            "LDS_BYTES": tile.lds_bytes(compute),
+            "BLOCKS_PER_UNIT": tile.resident(compute, ARCHS[self.arch]),
+            "TABLE_BYTES": self._table_bytes,
+            "A_ALONG_K": int(self.layout[0] != "C"),
+            "B_ALONG_K": int(self.layout[1] != "R"),
+        }
+        return {f"CKREG_{key}": value for key, value in macros.items()}
 
     def kernel(self) -> GpuKernel:
-        arch, tile = ARCHS[self.arch], self.params
+        arch, tile, compute = ARCHS[self.arch], self.params, self.compute
         return GpuKernel(
             source=Source(self.source, self.defines()),
             symbol="block_gemm",
             threads=tile.waves[0] * tile.waves[1] * tile.waves[2] * arch.wave_size,
-            dynamic_lds_bytes=tile.lds_bytes if arch.platform == "cuda" else 0,
+            dynamic_lds_bytes=tile.lds_bytes(compute) if arch.platform == "cuda" else 0,
             tile_m=tile.block_m,
             tile_n=tile.block_n,
-            table_capacity=self._table_capacity,
-            blocks_per_unit=self._blocks_per_unit if self.persistent else None,
+            tile_k=tile.block_k,
+            table_bytes=self._table_bytes,
+            slot_bytes=tile.block_m * tile.block_n * compute.value_bytes,
+            blocks_per_unit=tile.resident(compute, arch) if self.persistent else None,
+            rows=self._row_kernel() if self.op in ROW_OPS else None,
         )
 
-    def cost(self, signature: Signature, device: Device) -> float:
-        return gemm_cost.estimate(self.params, self._blocks_per_unit, signature, device)
+    def cost(self, signature: Signature, device: Device) -> Estimate:
+        return gemm_cost.estimate(self.params, self.compute, self.streams_k, signature, device)
+
+    def _row_kernel(self) -> EntryPoint:
+        source = Source(
+            compiler.include_dir() / "ckreg" / "rows.hip", {"CKREG_THREADS": _ROW_THREADS}
+        )
+        lds_bytes = 4 * _ROW_THREADS // 32 if ARCHS[self.arch].platform == "cuda" else 0
+        return EntryPoint(source, "rows", _ROW_THREADS, lds_bytes)
 
     @property
-    def _blocks_per_unit(self) -> int:
-        return min(self.params.blocks_per_unit, ARCHS[self.arch].lds_bytes // self.params.lds_bytes)
-
-    @property
-    def _table_capacity(self) -> int:
+    def _table_bytes(self) -> int:
         platform = ARCHS[self.arch].platform
         # A launch copies the whole table, used or not. On HIP that is too little to earn a binary.
-        if platform == "cuda" and self.op == _FIXED_NK:
-            return 2
-        return _TABLE_CAPACITY[platform]
+        if platform == "cuda" and self.op != "grouped_gemm":
+            return _ONE_ENTRY_BYTES
+        return _TABLE_BYTES[platform]
 
     def _inputs(self, signature: Signature) -> Iterator[tuple[str, str, Operand]]:
         return zip("AB", self.layout, (signature.a, signature.b), strict=False)
 
     def _aligned(self, signature: Signature) -> Mismatch | None:
-        if not _needs_alignment(self.params, ARCHS[self.arch]):
+        if self.params.loader == "element" or ARCHS[self.arch].platform == "hip":
             return None
         for name, letter, operand in self._inputs(signature):
             if (found := operand.alignment(letter)) < 16:
@@ -114,7 +137,7 @@ class BlockGemm(Instance[BlockTile]):
         if tile.loader != "vector":
             return None
         # Offsets within a tile are unsigned and have 32 bits.
-        limit = 2**32 // ELEMENT_BYTES // max(tile.block_m, tile.block_n, tile.block_k)
+        limit = 2**32 // self.compute.element_bytes // max(tile.block_m, tile.block_n, tile.block_k)
         for name, _, operand in self._inputs(signature):
             if operand.negative_stride:
                 return Mismatch(f"a negative stride in {name}", "strides of 0 or more")

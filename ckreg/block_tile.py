@@ -1,12 +1,38 @@
 """The parameters of <ckreg/block_gemm.hpp>."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from ckreg.arch import Arch
+from ckreg.dtypes import DTYPES
 from ckreg.instance import Params
+from ckreg.products import Kind, Product
 
-ELEMENT_BYTES = 2
 _ATOM_ROWS = {"fma": 8, "mfma16": 16, "mfma32": 32, "wmma": 16, "mma": 16}
+
+
+class Compute(NamedTuple):
+    """What a product becomes on one architecture, where narrow operands may be widened."""
+
+    kind: Kind
+    a: str
+    b: str
+    block_scales: bool
+
+    @classmethod
+    def of(cls, product: Product, arch: Arch) -> "Compute":
+        if product.kind == "mixed" or (product.kind == "fp8" and not arch.fp8):
+            return cls("mixed", product.c, product.c, product.takes_block_scales)
+        return cls(product.kind, product.a, product.b, product.takes_block_scales)
+
+    @property
+    def element_bytes(self) -> int:
+        return DTYPES[self.a].numpy.itemsize
+
+    @property
+    def value_bytes(self) -> int:
+        """Of the numbers in the epilogue, and in partial sums."""
+        return 8 if self.kind == "i8" else max(self.element_bytes, 4)
 
 
 @dataclass(frozen=True)
@@ -29,12 +55,16 @@ class BlockTile(Params):
         waves = "x".join(map(str, self.waves))
         return f"{block}_{self.atom}_w{waves}_{self.loader}{self.stages}"
 
-    @property
-    def stage_bytes(self) -> int:
-        return (self.block_m + self.block_n) * self.block_k * ELEMENT_BYTES
+    def stage_bytes(self, compute: Compute) -> int:
+        row_bytes = self.block_k * compute.element_bytes + 4 * compute.block_scales
+        return (self.block_m + self.block_n) * row_bytes
 
-    @property
-    def lds_bytes(self) -> int:
+    def lds_bytes(self, compute: Compute) -> int:
         """Enough for the stages, and for the epilogue to pass one atom a wave along M."""
         rows = self.waves[0] * self.waves[2] * _ATOM_ROWS[self.atom]
-        return max(self.stages * self.stage_bytes, rows * (self.block_n + 8) * 4)
+        band = rows * (self.block_n * compute.value_bytes + 32)
+        return max(self.stages * self.stage_bytes(compute), band)
+
+    def resident(self, compute: Compute, arch: Arch) -> int:
+        """The blocks that share a compute unit; 0 if even one does not fit."""
+        return min(self.blocks_per_unit, arch.lds_bytes // self.lds_bytes(compute))

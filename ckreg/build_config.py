@@ -12,6 +12,7 @@ from ckreg.dtypes import DTYPES
 class BuildConfig:
     disabled: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = tuple(DTYPES)  # of the inputs
+    emulates_fp8: bool = False  # on GPUs that have none
     prebuilt: Path | None = None
 
 
@@ -20,4 +21,9 @@ def current() -> BuildConfig:
     if importlib.util.find_spec("ckreg._built") is None:
         return BuildConfig()
     built = importlib.import_module("ckreg._built")
-    return BuildConfig(built.DISABLED, built.DTYPES, Path(str(built.__file__)).parent / "prebuilt")
+    return BuildConfig(
+        built.DISABLED,
+        built.DTYPES,
+        built.EMULATES_FP8,
+        Path(str(built.__file__)).parent / "prebuilt",
+    )

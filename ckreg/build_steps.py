@@ -6,12 +6,14 @@ import re
 import sys
 from importlib.metadata import EntryPoint
 from pathlib import Path
+from typing import Any
 
 from ckreg import arch as archs
 from ckreg import compiler, dtypes, hooks
 from ckreg.build_config import BuildConfig
 from ckreg.compiler import batch, cache
 from ckreg.errors import CompileError, Error
+from ckreg.instance import Instance
 from ckreg.kernel import Source
 from ckreg.registry import Registry
 
@@ -46,17 +48,14 @@ def configure(folder: Path, options: argparse.Namespace) -> None:
     if wanted in ([], ["all"]):
         wanted = list(dtypes.DTYPES)
     kept = {dtypes.parse(name) for word in wanted for name in dtypes.TWO_FORMATS.get(word, [word])}
-    config = BuildConfig(tuple(_words(options.disabled)), tuple(sorted(kept)))
+    config = BuildConfig(tuple(_words(options.disabled)), tuple(sorted(kept)), options.fp8 == "ON")
 
     entries = [EntryPoint(name, f"ckreg_{name}", hooks.PROJECT) for name in _words(options.enabled)]
     registry = Registry(entries, config)
-    sets = {"default": _DEFAULT_OPS, "all": tuple(registry.operations)}
-    ops = [
-        op
-        for word in _words(options.ops)
-        for op in sets.get(word) or [registry.operation(word).name]
-    ]
-    jobs = batch.jobs_for(i for arch in targets for op in ops for i in registry.instances(op, arch))
+    words = _words(options.ops)
+    jobs = batch.jobs_for(
+        i for arch in targets for word in words for i in _named(registry, word, arch)
+    )
     for plugin in registry.plugins.values():
         if plugin.error:
             raise Error(f"Plugin {plugin.name} is {plugin.status}")
@@ -65,7 +64,14 @@ def configure(folder: Path, options: argparse.Namespace) -> None:
             raise CompileError(f"GPU_TARGETS has {arch}, but {reason}")
 
     (folder / "prebuilt").mkdir(parents=True, exist_ok=True)
-    (folder / "_built.py").write_text(f"DISABLED = {config.disabled}\nDTYPES = {config.dtypes}\n")
+    record = {
+        "DISABLED": config.disabled,
+        "DTYPES": config.dtypes,
+        "EMULATES_FP8": config.emulates_fp8,
+    }
+    (folder / "_built.py").write_text(
+        "".join(f"{key} = {value}\n" for key, value in record.items())
+    )
     listed = {
         key: (str(job.source.path), job.source.defines, job.arch) for key, job in jobs.items()
     }
@@ -88,6 +94,14 @@ def compile_listed(folder: Path) -> None:
     print(f"Compiled {compiled} of {len(listed)} kernels")
 
 
+def _named(registry: Registry, word: str, arch: archs.Arch) -> list[Instance[Any]]:
+    """The instances that one word of CKREG_PREBUILD_OPS asks for."""
+    sets = {"default": _DEFAULT_OPS, "all": tuple(registry.operations)}
+    ops = sets.get(word) or [registry.operation(word).name]
+    found = [instance for op in ops for instance in registry.instances(op, arch)]
+    return [i for i in found if word != "default" or set(i.dtype) <= {"f16", "bf16"}]
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"[^;,\s]+", text.lower())
 
@@ -96,7 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("step", choices=("configure", "compile"))
-    for name in ("enabled", "disabled", "targets", "dtypes", "ops"):
+    for name in ("enabled", "disabled", "targets", "dtypes", "ops", "fp8"):
         parser.add_argument(f"--{name}", default="")
     options = parser.parse_args()
     try:

@@ -9,8 +9,9 @@ from typing import Any
 from ckreg import arrays, compiler, devices, dtypes, emulation, native, ranking, registry
 from ckreg.devices import Device
 from ckreg.errors import ArgumentError, ArgumentTypeError, NoInstanceError, unknown_name
-from ckreg.instance import Instance
-from ckreg.kernel import CpuKernel, GpuKernel
+from ckreg.instance import Estimate, Instance
+from ckreg.kernel import CpuKernel, EntryPoint, GpuKernel
+from ckreg.products import PRODUCTS
 from ckreg.signature import Signature
 
 PLAN_CACHE_SIZE = 4096
@@ -20,6 +21,7 @@ PLAN_CACHE_SIZE = 4096
 def dispatcher() -> Any:
     return native.module().Dispatcher(
         dtypes=list(dtypes.DTYPES.values()),
+        default_outputs=[product.dtype for product in PRODUCTS.values()],
         parse_dtype=dtypes.parse,
         library_of=arrays.library_of,
         emulation=emulation.TARGET,
@@ -29,31 +31,30 @@ def dispatcher() -> Any:
 
 
 def _make_plan(
-    op: str,
-    dtype: dtypes.Triple,
-    shape: Sequence[Any],
     place: tuple[str, int],
     emulated: tuple[str, int] | None,
     wanted: object,
+    shape: Sequence[Any],
+    **fields: Any,
 ) -> Any:
-    signature = Signature.from_native(op, dtype, shape)
+    signature = Signature.from_native(shape, **fields)
     device = _device(*place, emulated)
-    instance = _choose(signature, device, wanted)
-    kernel = instance.kernel()
-    plans = native.module().Plan
+    instance, estimate = _choose(signature, device, wanted)
+    kernel, runtime = instance.kernel(), native.module()
+    k_batch = signature.k_batch or estimate.k_batch
+    k_batch = runtime.STREAM_K if k_batch == "stream" else k_batch
     if isinstance(kernel, CpuKernel):
-        return plans.cpu(_cpu_function(kernel.library, kernel.symbol), kernel.workspace_bytes)
+        functions = (
+            _cpu_function(kernel.library, name) for name in (kernel.symbol, kernel.rows_symbol)
+        )
+        return runtime.Plan.cpu(*functions, k_batch, kernel.workspace_bytes)
 
     # HIP needs grid times block under 2**32, and CUDA the grid under 2**31.
     max_blocks = (2**31 - 1) // kernel.threads
     if kernel.blocks_per_unit:
         max_blocks = kernel.blocks_per_unit * device.compute_units
-    geometry = kernel.tile_m, kernel.tile_n, kernel.table_capacity, max_blocks
-    if emulated:
-        target = emulation.launcher(kernel, compiler.code_object(kernel.source, instance.arch))
-    else:
-        target = _gpu_function(instance, device)
-    return plans.tiled(target, *geometry, kernel.workspace_bytes)
+    gemm, rows = _launchers(instance, device, bool(emulated))
+    return runtime.Plan.gpu(kernel, gemm, rows, max_blocks, device.compute_units, k_batch)
 
 
 def _device(platform: str, index: int, emulated: tuple[str, int] | None) -> Device:
@@ -64,7 +65,7 @@ def _device(platform: str, index: int, emulated: tuple[str, int] | None) -> Devi
     return emulation.device(emulated)
 
 
-def _choose(signature: Signature, device: Device, wanted: object) -> Instance[Any]:
+def _choose(signature: Signature, device: Device, wanted: object) -> tuple[Instance[Any], Estimate]:
     if wanted is None:
         return ranking.explain(signature, [device]).best()
     if isinstance(wanted, str):
@@ -79,22 +80,30 @@ def _choose(signature: Signature, device: Device, wanted: object) -> Instance[An
     if wanted.arch != device.arch.name:
         hint = f" Use ckreg.emulate({wanted.arch!r})." if wanted.arch.startswith("gfx") else ""
         raise NoInstanceError(f"{wanted!r} cannot run on arrays on {device.arch}.{hint}")
-    for _, verdict in ranking.rank(signature, device, [wanted]).refused:
+    outcome = ranking.rank(signature, device, [wanted])
+    for _, verdict in outcome.refused:
         raise NoInstanceError(f"{wanted.name} does not support {signature}. {verdict.reason}")
-    return wanted
+    return outcome.supported[0]
 
 
 @functools.cache
-def _cpu_function(library: Path, symbol: str) -> int | None:
-    return ctypes.cast(ctypes.CDLL(str(library))[symbol], ctypes.c_void_p).value
+def _cpu_function(library: Path, symbol: str | None) -> int | None:
+    return ctypes.cast(ctypes.CDLL(str(library))[symbol], ctypes.c_void_p).value if symbol else 0
 
 
-@functools.cache
-def _gpu_function(instance: Instance[Any], device: Device) -> Any:
+@functools.lru_cache(maxsize=256)
+def _launchers(instance: Instance[Any], device: Device, emulated: bool) -> tuple[Any, Any]:
+    """For the GEMM kernel, and for the row kernel if there is one."""
+
+    def launcher(entry: EntryPoint) -> Any:
+        code = compiler.code_object(entry.source, instance.arch)
+        if emulated:
+            return emulation.launcher(entry, code)
+        return _load(device, code, entry.symbol, entry.threads, entry.dynamic_lds_bytes)
+
     kernel = instance.kernel()
     assert isinstance(kernel, GpuKernel)
-    code = compiler.code_object(kernel.source, instance.arch)
-    return _load(device, code, kernel.symbol, kernel.threads, kernel.dynamic_lds_bytes)
+    return launcher(kernel), kernel.rows and launcher(kernel.rows)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Element types, and the names that CK, NumPy and PyTorch give them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ class DType:
     aliases: tuple[str, ...]
 
 
+# In the order of DType in <ckreg/gemm_args.hpp>.
 DTYPES = {
     dtype.name: dtype
     for dtype in (
@@ -26,17 +28,22 @@ DTYPES = {
         DType("bf16", np.dtype(ml_dtypes.bfloat16), 4, ("bhalf", "bhalf_t")),
         DType("f32", np.dtype(np.float32), 2, ("fp32", "float", "single")),
         DType("f64", np.dtype(np.float64), 2, ("fp64", "double")),
+        DType("c64", np.dtype(np.complex64), 5, ("cfloat",)),
+        DType("c128", np.dtype(np.complex128), 5, ("cdouble",)),
         DType("i8", np.dtype(np.int8), 0, ("int8_t",)),
         DType("i32", np.dtype(np.int32), 0, ("int32_t",)),
-        DType("i64", np.dtype(np.int64), 0, ("int64_t",)),
         DType("e4m3", np.dtype(ml_dtypes.float8_e4m3fn), 10, ("f8_ocp_t",)),
         DType("e4m3fnuz", np.dtype(ml_dtypes.float8_e4m3fnuz), 11, ("f8_fnuz_t",)),
         DType("e5m2", np.dtype(ml_dtypes.float8_e5m2), 12, ("bf8_ocp_t",)),
         DType("e5m2fnuz", np.dtype(ml_dtypes.float8_e5m2fnuz), 13, ("bf8_fnuz_t",)),
+        DType("i4", np.dtype(ml_dtypes.int4), 0, ("int4_t", "pk_i4_t")),
+        DType("u8", np.dtype(np.uint8), 1, ("uint8_t",)),
+        DType("i64", np.dtype(np.int64), 0, ("int64_t",)),
     )
 }
 # CK has one name for two formats, in which the same byte differs in value by a factor of two.
-TWO_FORMATS = {"fp8": ("e4m3", "e4m3fnuz"), "bf8": ("e5m2", "e5m2fnuz")}
+FP8_FORMATS = {"ocp": ("e4m3", "e5m2"), "fnuz": ("e4m3fnuz", "e5m2fnuz")}
+TWO_FORMATS = dict(zip(("fp8", "bf8"), zip(*FP8_FORMATS.values(), strict=True), strict=True))
 _SPELLINGS = {
     spelling: dtype.name
     for dtype in DTYPES.values()
@@ -57,15 +64,21 @@ def parse(dtype: object) -> str:
 
 
 def parse_triple(dtype: object) -> Triple:
-    """The dtypes of A, B and C, from one dtype or from three."""
+    """The dtypes of A, B and C, from three or from one. No output is fp8, so that gets bf16."""
     if isinstance(dtype, str) and "," in dtype:
         dtype = dtype.split(",")
     if not isinstance(dtype, tuple | list):
-        dtype = (dtype,) * 3
+        name = parse(dtype)
+        return name, name, "bf16" if fp8_format([name]) else name
     if len(dtype) != 3:
         raise ArgumentError(f"dtype is one type or an (a, b, c) triple, not {dtype!r}.")
     a, b, c = map(parse, dtype)
     return a, b, c
+
+
+def fp8_format(names: Sequence[str]) -> str | None:
+    """That of the first fp8 dtype among them."""
+    return next((key for name in names for key, pair in FP8_FORMATS.items() if name in pair), None)
 
 
 def label(dtype: Triple) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from ckreg import arch as archs
 from ckreg.devices import Device
 from ckreg.errors import ArgumentError
-from ckreg.kernel import GpuKernel
+from ckreg.kernel import EntryPoint
 
 # The architecture's name and its compute units: plain values, as they are part of a plan's key.
 TARGET: ContextVar[tuple[str, int] | None] = ContextVar("ckreg.emulate", default=None)
@@ -39,13 +39,13 @@ def device(target: tuple[str, int]) -> Device:
     return Device(archs.ARCHS[target[0]], target[1], 0)
 
 
-def launcher(kernel: GpuKernel, code: bytes) -> Callable[[int, bytes, Sequence[Any]], None]:
+def launcher(kernel: EntryPoint, code: bytes) -> Callable[[int, bytes, Sequence[Any]], None]:
     """Stands in for the driver's launch. It is also given the arrays that the call may touch."""
     from ckreg import emulator
 
-    loaded = _code_object(code).kernel(kernel.symbol)
-
     def launch(blocks: int, arguments: bytes, arrays: Sequence[Any]) -> None:
+        # Decoded here, so that a cached plan does not hold on to megabytes of it.
+        loaded = _code_object(code).kernel(kernel.symbol)
         regions = [emulator.Region(*array) for array in arrays]
         grid = blocks, 1, 1
         emulator.launch(loaded, grid, kernel.threads, arguments, regions, kernel.dynamic_lds_bytes)

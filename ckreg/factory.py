@@ -37,7 +37,7 @@ def explain(problem: Problem, arch: str = devices.NATIVE) -> ranking.Explanation
 
 def select(problem: Problem, arch: str = devices.NATIVE) -> Instance[Any]:
     """The instance that a call would run. Raises NoInstanceError, with the explanation."""
-    return explain(problem, arch).best()
+    return explain(problem, arch).best()[0]
 
 
 def _filter(
@@ -49,7 +49,7 @@ def _filter(
     found = [instance for each in archs for instance in known.instances(op, each)]
     if dtype is not None:
         triple = dtypes.parse_triple(dtype)
-        found = [instance for instance in found if instance.dtype == triple]
+        found = [instance for instance in found if instance.offers(triple)]
     if layout is not None:
         letters = layouts.parse(layout)
         found = [instance for instance in found if layouts.covers(instance.layout, letters)]

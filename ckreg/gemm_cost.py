@@ -1,4 +1,4 @@
-"""Estimates the time of a block GEMM, well enough to order the instances.
+"""Estimates the time of a block GEMM, well enough to order the instances and choose k_batch.
 
 The constants were fitted to every tile instance's time on an H100. Other cards enter through their
 compute units, matrix rate and bandwidth.
@@ -6,54 +6,95 @@ compute units, matrix rate and bandwidth.
 
 import math
 
-from ckreg.block_tile import BlockTile
+from ckreg.block_tile import BlockTile, Compute
 from ckreg.devices import Device
-from ckreg.signature import Extent, Signature
+from ckreg.dtypes import DTYPES
+from ckreg.instance import Estimate
+from ckreg.signature import Extent, KBatch, Signature
 
 _LAUNCH_US = 5.5
+_SECOND_LAUNCH_US = 3.0  # that adds partial tiles
 _LATENCY_US = 0.75  # of a load from device memory
+_L2_LATENCY_US = 0.4  # the mean when many tiles share their operands
+_L2_SPEEDUP = 2.0  # of bandwidth, over device memory's
 _TILE_US = 2.6  # to find a tile, fill the pipeline and store the result
 _LOAD_BYTES_PER_US = {"async": 145e3, "vector": 85e3, "element": 40e3}  # on one compute unit
 _FMA_TFLOPS = 0.3  # likewise
 _LDS_READ_COST = 4.7  # a wave tile of this side spends as long reading LDS as multiplying
 _BURST_BYTES = 4.0  # what starting on a new row costs device memory
+# Against 16-bit matrix instructions, and against f32 arithmetic.
+_MATRIX_RATE = {"i8": 2, "f32": 1 / 8}
+_FMA_RATE = {"i8": 2, "f64": 1 / 2, "c64": 1 / 4, "c128": 1 / 8}
 
 
-def estimate(tile: BlockTile, resident: int, signature: Signature, device: Device) -> float:
-    """In microseconds. `resident` blocks share a compute unit, and hide each other's waits."""
-    arch, m, n, k = device.arch, signature.m, signature.n, signature.k
-    tiles = signature.groups * _tiles(m, tile.block_m) * _tiles(n, tile.block_n)
+def estimate(
+    tile: BlockTile, compute: Compute, can_stream: bool, signature: Signature, device: Device
+) -> Estimate:
+    arch, units = device.arch, device.compute_units
+    m, n, k = signature.m, signature.n, signature.k
+    resident = tile.resident(compute, arch)  # blocks that hide each other's waits
+    tiles = max(1, signature.groups * _blocks(m, tile.block_m) * _blocks(n, tile.block_n))
+    steps, deepest = _blocks(k, tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
 
-    # One step: how long it keeps a compute unit busy, and how long it takes with no neighbour.
+    # One step: how long it keeps a compute unit busy, and how long a block takes over it.
     wave_side = 2 / (tile.waves[0] / tile.block_m + tile.waves[1] / tile.block_n)
-    tflops = _FMA_TFLOPS if tile.atom == "fma" else arch.unit_tflops
-    busy = (
-        2e-6
-        * tile.block_m
-        * tile.block_n
-        * tile.block_k
-        / tflops
-        * (1 + _LDS_READ_COST / wave_side)
+    rate, factors = (
+        (_FMA_TFLOPS, _FMA_RATE) if tile.atom == "fma" else (arch.unit_tflops, _MATRIX_RATE)
     )
-    busy += tile.stage_bytes / _LOAD_BYTES_PER_US[tile.loader]
+    matrix = 2e-6 * tile.block_m * tile.block_n * tile.block_k / rate / factors.get(compute.kind, 1)
+    busy = matrix * (1 + _LDS_READ_COST / wave_side)
+    busy += tile.stage_bytes(compute) / _LOAD_BYTES_PER_US[tile.loader]
     in_flight = tile.stages - 1 if tile.loader == "async" else 1
-    alone = max(busy, _LATENCY_US / in_flight)
+    alone, in_crowd = (max(busy, wait / in_flight) for wait in (_LATENCY_US, _L2_LATENCY_US))
 
-    steps = _tiles(k, tile.block_k)
-    shared = max(steps * busy, (steps * alone + _TILE_US) / resident)
-    longest = math.ceil(k.largest / tile.block_k) * alone + _TILE_US
-    compute = _soft_max(longest, tiles / device.compute_units * shared)
+    a_bytes, b_bytes, c_bytes = (
+        0.5 if d == "i4" else DTYPES[d].numpy.itemsize for d in signature.dtype
+    )
+    rows, cols = min(m.typical, tile.block_m), min(n.typical, tile.block_n)
+    bytes_per_us = 1e3 * arch.memory_gb_s
+    inputs = (m.typical * a_bytes + n.typical * b_bytes) * k.typical
+    memory = signature.groups * (inputs + m.typical * n.typical * c_bytes) / bytes_per_us
+    memory *= 1 + _BURST_BYTES / (tile.block_k * b_bytes)
+    rereads = tiles * (rows * a_bytes + cols * b_bytes) * k.typical / (_L2_SPEEDUP * bytes_per_us)
 
-    elements = signature.groups * ((m.typical + n.typical) * k.typical + m.typical * n.typical)
-    memory = 2 * elements / (1e3 * arch.memory_gb_s) * (1 + _BURST_BYTES / (2 * tile.block_k))
-    return _LAUNCH_US + _soft_max(compute, memory)
+    def microseconds(k_batch: KBatch) -> float:
+        if k_batch == "stream":
+            shares = tiles + units * resident
+            longest = tiles * steps / (units * resident) * alone + 2 * _TILE_US
+        else:
+            shares = tiles * min(k_batch, deepest)
+            longest = math.ceil(deepest / k_batch) * alone + _TILE_US
+        work = max(tiles * steps * busy, (tiles * steps * in_crowd + shares * _TILE_US) / resident)
+        total = _LAUNCH_US + _soft_max(longest, work / units, memory, rereads)
+        if shares > tiles:
+            partials = 2 * shares * rows * cols * compute.value_bytes
+            total += _SECOND_LAUNCH_US + partials / bytes_per_us
+        return total
+
+    choices: list[KBatch] = [signature.k_batch or 1]
+    if signature.k_batch is None and deepest >= 4:
+        most = min(int(units * resident / tiles), deepest // 2)
+        choices += [parts for parts in (most // 2, most) if parts > 1]
+        if can_stream and not signature.cuts_k:
+            choices.append("stream")
+    time, k_batch = min(((microseconds(each), each) for each in choices), key=lambda pair: pair[0])
+
+    filled = signature.groups * m.typical * n.typical / (tiles * tile.block_m * tile.block_n)
+    details = {
+        "tiles": tiles,
+        "% waste": 100 * max(0, 1 - filled),
+        "waves": tiles / (units * resident),
+        "us of matrix cycles": tiles * steps * matrix / units,
+        "us of bytes": memory,
+    }
+    return Estimate(time, k_batch, details)
 
 
-def _tiles(extent: Extent, block: int) -> float:
-    """Sizes vary within a bucket and between groups, so on average half a tile is wasted."""
+def _blocks(extent: Extent, block: int) -> float:
+    """Sizes vary within a bucket and between groups, so on average half a block is wasted."""
     return min(math.ceil(extent.largest / block), max(1, extent.typical / block + 0.5))
 
 
-def _soft_max(first: float, second: float) -> float:
-    """Two limits that are close overlap only in part."""
-    return float((first**3 + second**3) ** (1 / 3))
+def _soft_max(*limits: float) -> float:
+    """Limits that are close overlap only in part."""
+    return float(sum(limit**3 for limit in limits) ** (1 / 3))

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ckreg import dtypes, layouts
@@ -12,7 +13,7 @@ from ckreg.devices import Device
 from ckreg.errors import ArgumentTypeError
 from ckreg.kernel import CpuKernel, GpuKernel
 from ckreg.operation import Problem
-from ckreg.signature import Signature
+from ckreg.signature import KBatch, Signature
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,20 @@ class Verdict:
         return not self.rule
 
 
+class Estimate(NamedTuple):
+    """A model's time for a call, not a measurement, and how the instance would cut K."""
+
+    microseconds: float
+    k_batch: KBatch = 1
+    details: Mapping[str, float] = MappingProxyType({})  # what the time comes from, for `explain`
+
+    def __str__(self) -> str:
+        details = [f"{value:.{int(value < 10)}f} {what}" for what, value in self.details.items()]
+        return ", ".join(
+            [f"estimate {self.microseconds:.1f} us", f"k_batch {self.k_batch}", *details]
+        )
+
+
 P = TypeVar("P", bound=Params)
 
 
@@ -80,12 +95,25 @@ class Instance(ABC, Generic[P]):
         """Describes the code to run, without compiling or loading it."""
 
     @abstractmethod
-    def cost(self, signature: Signature, device: Device) -> float:
+    def cost(self, signature: Signature, device: Device) -> Estimate | float:
         """The estimated time of a supported call, in microseconds. The lowest is chosen."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The dtypes that C may have. The one in `dtype` is the default."""
+        return (self.dtype[2],)
+
+    def offers(self, dtype: dtypes.Triple) -> bool:
+        return dtype[:2] == self.dtype[:2] and dtype[2] in self.outputs
+
+    def all_rules(self) -> tuple[Rule, ...]:
+        return _COMMON_RULES + self.rules
 
     @cached_property
     def name(self) -> str:
-        dtype = dtypes.label(self.dtype).replace(",", "_")
+        dtype = "_".join(dict.fromkeys(self.dtype[:2]))
+        if self.outputs == (self.dtype[2],) and self.dtype[2] not in self.dtype[:2]:
+            dtype += f"_to_{self.dtype[2]}"
         layout = self.layout.replace(layouts.ANY, "x").lower()
         return f"{self.backend}_{dtype}_{layout}_{self.params.label}"
 
@@ -96,7 +124,7 @@ class Instance(ABC, Generic[P]):
         return self.supports(signature_of(problem))
 
     def supports(self, signature: Signature) -> Verdict:
-        for rule in _COMMON_RULES + self.rules:
+        for rule in self.all_rules():
             if mismatch := rule.check(self, signature):
                 return Verdict.refusal(rule.name, mismatch)
         return Verdict()
@@ -115,8 +143,10 @@ def _same_operation(instance: Instance[Any], signature: Signature) -> Mismatch |
 
 
 def _same_dtype(instance: Instance[Any], signature: Signature) -> Mismatch | None:
-    if signature.dtype == instance.dtype:
+    if instance.offers(signature.dtype):
         return None
+    if signature.dtype[:2] == instance.dtype[:2]:
+        return Mismatch(f"an output of {signature.dtype[2]}", " or ".join(instance.outputs))
     return Mismatch(dtypes.label(signature.dtype), dtypes.label(instance.dtype))
 
 

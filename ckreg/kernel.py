@@ -14,25 +14,37 @@ class Source:
 
 
 @dataclass(frozen=True)
-class GpuKernel:
-    """A kernel that takes one `GemmArgs<table_capacity>` and strides over its tiles."""
-
+class EntryPoint:
     source: Source
     symbol: str
     threads: int
     dynamic_lds_bytes: int
+
+
+@dataclass(frozen=True)
+class GpuKernel(EntryPoint):
+    """A kernel that takes one `GemmArgs<table_bytes>` and strides over its tiles."""
+
     tile_m: int
     tile_n: int
-    table_capacity: int  # groups in one launch
+    tile_k: int
+    table_bytes: int
+    slot_bytes: int = 0  # of a partial tile; with 0 the kernel is never asked to split K
     # A persistent kernel gets this many blocks a compute unit; None asks for one block a tile.
     blocks_per_unit: int | None = None
     workspace_bytes: int = 0
+    rows: EntryPoint | None = None  # takes one `RowArgs` and strides over its rows
+
+    @property
+    def entry_points(self) -> tuple[EntryPoint, ...]:
+        return (self, self.rows) if self.rows else (self,)
 
 
 @dataclass(frozen=True)
 class CpuKernel:
-    """A `CpuGemm` function in a shared library."""
+    """A `CpuGemm` function in a shared library, and perhaps a `CpuRows` one."""
 
     library: Path
     symbol: str
     workspace_bytes: int = 0
+    rows_symbol: str | None = None

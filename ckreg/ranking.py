@@ -8,21 +8,21 @@ from typing import Any
 from ckreg import compiler, registry
 from ckreg.devices import Device
 from ckreg.errors import NoInstanceError
-from ckreg.instance import Instance, Mismatch, Verdict
+from ckreg.instance import Estimate, Instance, Mismatch, Verdict
 from ckreg.kernel import GpuKernel
 from ckreg.signature import Signature
 
 # Most of a catalogue is for other dtypes and layouts. Naming those would bury the rest.
-_COUNTED_RULES = ("dtype", "layout")
+_COUNTED_RULES = ("dtype", "layout", "fp8 format")
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """The outcome for one device. Costs are a model's estimates in microseconds, not timings."""
+    """The outcome for one device."""
 
     signature: Signature
     device: Device
-    supported: tuple[tuple[Instance[Any], float], ...]  # best first
+    supported: tuple[tuple[Instance[Any], Estimate], ...]  # best first
     refused: tuple[tuple[Instance[Any], Verdict], ...]
 
     def __str__(self) -> str:
@@ -30,7 +30,7 @@ class Ranking:
         lines = [f"{self.signature} on {self.device.arch}"]
         lines.append(f"{len(self.supported)} of {total} instances support it")
         lines += [
-            f"{place:4}. {instance.name}  (estimate {cost:.1f} us)"
+            f"{place:4}. {instance.name}\n      {cost}"
             for place, (instance, cost) in enumerate(self.supported, 1)
         ]
         names = defaultdict(list)
@@ -50,11 +50,11 @@ class Explanation:
     rankings: tuple[Ranking, ...]
     notes: tuple[str, ...]
 
-    def best(self) -> Instance[Any]:
+    def best(self) -> tuple[Instance[Any], Estimate]:
         """The first choice on the first device that has one."""
         for ranking in self.rankings:
             if ranking.supported:
-                return ranking.supported[0][0]
+                return ranking.supported[0]
         raise NoInstanceError(f"No instance supports {self}")
 
     def __str__(self) -> str:
@@ -74,7 +74,7 @@ def rank(signature: Signature, device: Device, instances: Iterable[Instance[Any]
             if verdict and no_compiler and not _is_built(instance):
                 verdict = Verdict("compiler", f"compiler: {no_compiler}")
             if verdict:
-                supported.append((instance, float(instance.cost(signature, device))))
+                supported.append((instance, _estimate(instance, signature, device)))
                 continue
         except Exception as error:
             if instance.backend not in plugins:
@@ -82,7 +82,7 @@ def rank(signature: Signature, device: Device, instances: Iterable[Instance[Any]
             plugins[instance.backend].fail(f"checking {instance.name}", error)
             verdict = Verdict.refusal("plugin", Mismatch(repr(error), "a check that returns"))
         refused.append((instance, verdict))
-    supported.sort(key=lambda item: (item[1], item[0].name))
+    supported.sort(key=lambda item: (item[1].microseconds, item[0].name))
     return Ranking(signature, device, tuple(supported), tuple(refused))
 
 
@@ -93,8 +93,13 @@ def explain(signature: Signature, devices: Iterable[Device], *notes: str) -> Exp
     return Explanation(rankings, (*notes, *known.notes()))
 
 
+def _estimate(instance: Instance[Any], signature: Signature, device: Device) -> Estimate:
+    cost = instance.cost(signature, device)
+    return cost if isinstance(cost, Estimate) else Estimate(float(cost))
+
+
 def _is_built(instance: Instance[Any]) -> bool:
     kernel = instance.kernel()
     if not isinstance(kernel, GpuKernel):
         return True
-    return compiler.stored(kernel.source, instance.arch) is not None
+    return all(compiler.stored(entry.source, instance.arch) for entry in kernel.entry_points)

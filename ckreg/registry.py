@@ -14,7 +14,7 @@ import pluggy
 
 from ckreg import build_config, hooks
 from ckreg.arch import Arch
-from ckreg.dtypes import DTYPES
+from ckreg.dtypes import DTYPES, fp8_format
 from ckreg.errors import PluginWarning, unknown_name
 from ckreg.instance import Instance
 from ckreg.operation import Operation
@@ -67,6 +67,7 @@ class Registry:
         self.plugins: dict[str, Plugin] = {}
         self.operations: dict[str, Operation] = {}
         self._dtypes = frozenset(config.dtypes)
+        self._emulates_fp8 = config.emulates_fp8
         self._instances: dict[tuple[str, str], tuple[Instance[Any], ...]] = {}
 
         entries = sorted(entry_points, key=lambda entry: entry.name)
@@ -87,7 +88,7 @@ class Registry:
                 with plugin.guard(f"ckreg_instances({op}, {arch})"):
                     offered = plugin.collect("ckreg_instances", Instance, op=op, arch=arch)
                     _check_records(offered, op, plugin.name, arch.name)
-                    found += [i for i in offered if self._dtypes.issuperset(i.dtype[:2])]
+                    found += [i for i in offered if self._is_built(i, arch)]
             self._instances[op, arch.name] = tuple(found)
         return self._instances[op, arch.name]
 
@@ -99,6 +100,11 @@ class Registry:
         if self._dtypes != set(DTYPES):
             notes.append(f"This build has only DTYPES={';'.join(sorted(self._dtypes))}")
         return notes
+
+    def _is_built(self, instance: Instance[Any], arch: Arch) -> bool:
+        takes_fp8 = arch.fp8 or arch.platform == "cpu" or self._emulates_fp8
+        inputs = instance.dtype[:2]
+        return self._dtypes.issuperset(inputs) and bool(takes_fp8 or not fp8_format(inputs))
 
     def _add(self, entry: metadata.EntryPoint, disabled_by: str) -> None:
         taken = entry.name in self.plugins

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from ckreg import dtypes
+
+KBatch = int | Literal["stream"]
 
 
 class Operand(NamedTuple):
@@ -43,12 +45,16 @@ class Signature:
     m: Extent
     n: Extent
     k: Extent
+    k_batch: KBatch | None = None  # as the caller asked
+    cuts_k: bool = False  # offsets on the device cut K, so `k.typical` is only a guess
+    block_scales: bool = False
+    epilogue_dtypes: frozenset[str] = frozenset()
 
     @classmethod
-    def from_native(cls, op: str, dtype: dtypes.Triple, shape: Sequence[Any]) -> Self:
-        a, b, c, groups, m, n, k = shape
-        operands = Operand(*a), Operand(*b), Operand(*c)
-        return cls(op, dtype, *operands, groups, Extent(*m), Extent(*n), Extent(*k))
+    def from_native(cls, shape: Sequence[Any], **fields: Any) -> Self:
+        operands = {name: Operand(*value) for name, value in zip("abc", shape[:3], strict=True)}
+        extents = {name: Extent(*value) for name, value in zip("mnk", shape[4:], strict=True)}
+        return cls(**fields | operands | extents, groups=shape[3])
 
     @property
     def operands(self) -> dict[str, Operand]:

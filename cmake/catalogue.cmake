@@ -16,6 +16,7 @@ set(build_step ${CMAKE_COMMAND} -E env --unset=CKREG_DISABLE "PYTHONPATH=${pytho
 execute_process(
   COMMAND ${build_step} configure "--enabled=${CKREG_ENABLED}" "--disabled=${CKREG_DISABLED}"
           "--targets=${GPU_TARGETS}" "--dtypes=${DTYPES}" "--ops=${CKREG_PREBUILD_OPS}"
+          "--fp8=${CK_USE_FP8_ON_UNSUPPORTED_ARCH}"
   OUTPUT_VARIABLE CKREG_DTYPES OUTPUT_STRIP_TRAILING_WHITESPACE
   ERROR_VARIABLE complaint RESULT_VARIABLE failed)
 if(failed)

@@ -38,9 +38,9 @@ def misaligned(offset=0, strides=None):
         ({"a": [np.broadcast_to(A[0], (2**31, 4))]}, ValueError, r"the limit is 2\*\*31 - 1"),
         ({"out": []}, ValueError, "out has 0 groups, but a has 1"),
         ({"out": [None]}, TypeError, r"out\[0\] is a NoneType"),
-        ({"out": [np.ones((5, 3), "f4")]}, ValueError, r"but the product has \(3, 5\)"),
+        ({"out": [np.ones((5, 3), "f4")]}, ValueError, r"but the result has \(3, 5\)"),
         ({"out": [np.broadcast_to(B[0], (3, 5))]}, ValueError, r"out\[0\] is read-only"),
-        ({"out": [A @ B], "out_dtype": "f16"}, TypeError, "has dtype f32, but out_dtype is f16"),
+        ({"out": [A @ B], "out_dtype": "f16"}, TypeError, "has dtype f32, but the result has f16"),
         ({"out_dtype": "f17"}, ValueError, "Unknown dtype"),
         ({"instance": "cpu_f32_xx"}, ValueError, "Unknown grouped_gemm instance for cpu"),
         ({"instance": ["cpu"]}, TypeError, "an instance or its name"),
@@ -55,7 +55,7 @@ def test_grouped_gemm_names_the_fault(arguments, kind, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"b": B}, "b has 2 dimensions, but must have 3"),
+        ({"b": B[0]}, "b has 1 dimensions, but must have 2 to 3"),
         ({"offsets": [3]}, "offsets is a list"),
         ({"offsets": OFFSETS.astype("f4")}, "offsets has dtype f32, but must be int32"),
         ({"offsets": OFFSETS.astype("i8")}, "offsets has dtype .*64, but must be int32"),
@@ -181,3 +181,81 @@ class TestTorch:
         a, b = torch.arange(24.0).reshape(3, 8)[:, ::2], torch.arange(20.0).reshape(5, 4).T
         (c,) = ckreg.grouped_gemm([a.as_subclass(Older)], [b.as_subclass(Older)])
         assert torch.equal(c, a @ b)
+
+
+HALF = {"a": np.ones((130, 300), "f2"), "b": np.ones((300, 5), "i1")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"biass": B[0]}, "gemm has no option 'biass'. It has: .* bias"),
+        ({"bias": A[0]}, r"bias has shape \(4,\), which does not broadcast to \(3, 5\)"),
+        ({"bias": 1.0}, "bias is a float, but must be a NumPy"),
+        ({"add": np.ones((1, 3, 5), "f4")}, "add has 3 dimensions, but must have 0 to 2"),
+        ({"add": np.ones(5)}, "epilogue dtype: found a tensor of f64, needs f16 or bf16 or f32"),
+        ({"activation": "tanh"}, "must be relu, gelu, fastgelu or silu"),
+        ({"beta": 1}, "there is no c"),
+        ({"alpha": 1j}, "alpha is complex, but the product is real"),
+        ({"alpha": 10**400}, "alpha does not fit"),
+        ({"alpha": np.ones(2, "f4")}, "alpha must be a number, or an array of one f32"),
+        ({"alpha": np.ones(())}, "but has dtype f64"),
+        ({"k_batch": 0}, "k_batch is 0, but must be 1 or more"),
+        ({"k_batch": 2.0}, "k_batch is 2.0"),
+        ({"conj_a": "yes"}, "conj_a must be True or False"),
+        ({"b_dtype": "i4"}, "b has dtype f32, but b_dtype is i4"),
+        ({"scale_b": B[0]}, "A scale is one number, or has the operand's axes"),
+        (HALF | {"b_dtype": "i4"}, r"must end in \(M, K\) and \(K / 2, N\)"),
+        (HALF | {"scale_a": np.ones((130, 2), "f4")}, r"scale_a has shape \(130, 2\)"),
+        (HALF | {"scale_b": np.ones((3, 5), "f2")}, "block scales are f32"),
+        (
+            {"a": A.astype("c8"), "b": B.astype("c8"), "activation": "relu"},
+            "the product is complex",
+        ),
+    ],
+)
+def test_gemm_names_the_faulty_option(arguments, message):
+    with pytest.raises(ckreg.Error, match=message):
+        ckreg.gemm(**{"a": A, "b": B} | arguments)
+
+
+def test_out_may_be_c_and_nothing_else():
+    square, buffer = np.ones((4, 4), "f4"), np.ones((5, 4), "f4")
+    out = buffer[:4]
+    for options in {"c": buffer[1:]}, {"c": out.T}, {"add": out}, {"alpha": out[0, :1]}:
+        with pytest.raises(ckreg.ArgumentError, match=f"out overlaps {next(iter(options))}"):
+            ckreg.gemm(square, square, out=out, **options)
+    with pytest.raises(ckreg.ArgumentError, match="overlaps c"):
+        ckreg.grouped_gemm([square] * 2, [square] * 2, c=out, out=[out, square.copy()])
+    with pytest.raises(ckreg.ArgumentError, match="overlaps weight"):
+        ckreg.gemm_layernorm(square, square, out[0], out=out)
+    with pytest.raises(ckreg.ArgumentError, match="out overlaps itself"):
+        ckreg.batched_gemm(
+            square, np.stack([square] * 2), out=np.ndarray((2, 4, 4), "f4", buffer, 0, (16, 16, 4))
+        )
+    assert (buffer == 1).all()
+
+
+def test_the_other_functions_name_the_fault():
+    stack = np.stack([B] * 2)
+    for faulty, message in [
+        (
+            lambda: ckreg.batched_gemm(np.stack([A] * 3), stack),
+            "a has a batch of 3, but b has one of 2",
+        ),
+        (
+            lambda: ckreg.batched_gemm(A, stack, bias=A @ B),
+            r"does not broadcast to \(G, N\) = \(2, 5\)",
+        ),
+        (lambda: ckreg.grouped_gemm([A], [B], bias=[B[0]] * 2), "bias has 2 groups, but a has 1"),
+        (lambda: ckreg.grouped_gemm_fixed_nk(A, B, OFFSETS + 2), r"to 4 \(the columns of a\)"),
+        (lambda: ckreg.gemm_reduce(A, B, ["sum", "mean"]), "takes each of"),
+        (lambda: ckreg.gemm_reduce(A, B, ["sum", "sum"]), "at most once"),
+        (lambda: ckreg.gemm_reduce(A, B, out=[A @ B]), "there are c and 2 reductions"),
+        (lambda: ckreg.gemm_layernorm(A, B, A[0]), "weight has 4 elements, but N is 5"),
+        (lambda: ckreg.gemm_layernorm(A, B, eps=-1), "eps is -1"),
+        (lambda: ckreg.pack_int4(np.full((2, 2), 8, "i1")), "from -8 to 7"),
+        (lambda: ckreg.pack_int4(B), "an int8 array"),
+    ]:
+        with pytest.raises(ckreg.Error, match=message):
+            faulty()

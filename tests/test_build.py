@@ -65,6 +65,8 @@ def test_the_kernel_list_repeats_and_follows_the_options(tmp_path):
     assert "ckreg_wmma" not in narrowed
     assert '"F16"' in first
     assert '"F16"' not in narrowed
+    assert "E4M3" not in kernel_list(tmp_path, "DTYPES=fp8", "CKREG_PREBUILD_OPS=gemm")
+    assert "E4M3FNUZ" in kernel_list(tmp_path, "CK_USE_FP8_ON_UNSUPPORTED_ARCH=on")
     assert kernel_list(tmp_path, "GPU_TARGETS=") == "{}"
 
 

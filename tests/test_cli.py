@@ -36,6 +36,8 @@ def test_explain(ckreg_command):
     )
     problem = ops.GroupedGemmFixedNK(m=[167, 0, 9], n=768, k=544, dtype="bf16")
     assert (status, printed) == (0, f"{factory.explain(problem, 'gfx942')}\n")
+    for line in "batched_gemm --batch 3 -m 4 -k 8 --k-batch 2", "grouped_gemm_fixed_nk -m 4 -k 8,9":
+        assert ckreg_command(f"explain {line} -n 8 --arch gfx942")[0] == 0
     status, printed = ckreg_command(
         "explain grouped_gemm -m 1,2 -n 8 -k 8,9 --dtype i32 --arch cpu"
     )
@@ -59,9 +61,9 @@ def test_errors_are_one_message(ckreg_command, line, message):
 def test_build_fills_the_cache_once(ckreg_command, tmp_path, monkeypatch):
     monkeypatch.setenv("CKREG_HOME", str(tmp_path))
     line = "build --arch gfx1101 --dtype f16 --layout RCR --backend tile"
-    assert "4 of 4 kernels needed compiling" in ckreg_command(line)[1]
-    assert "0 of 4 kernels needed compiling" in ckreg_command(line)[1]
-    assert len(list((tmp_path / "kernels").iterdir())) == 4
+    assert "5 of 5 kernels needed compiling" in ckreg_command(line)[1]
+    assert "0 of 5 kernels needed compiling" in ckreg_command(line)[1]
+    assert len(list((tmp_path / "kernels").iterdir())) == 5
 
 
 def test_the_example():

@@ -1,7 +1,5 @@
 """The contract's rules, through the default instance of each kind of device."""
 
-import contextlib
-import functools
 import itertools
 import mmap
 import threading
@@ -10,23 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import needs_gpu
+from support import GPU, memory_of, on
 
 import ckreg
 from ckreg import factory, ops
 from ckreg.arch import ARCHS
-from ckreg.testing import ALIGNED, HOST, ODD, PACKED, Spacing, Torch, Trial, assert_product
+from ckreg.testing import ALIGNED, ODD, PACKED, Spacing, assert_product
 
 LAYOUTS = ["".join(letters) for letters in itertools.product("RC", repeat=3)]
-GPU = pytest.param("gpu", marks=needs_gpu)
 DEVICES = ["gfx942", "gfx1201", GPU]
-
-
-@contextlib.contextmanager
-def on(place):
-    """Gives a Trial factory whose calls run there."""
-    with ckreg.emulate(place) if place.startswith("gfx") else contextlib.nullcontext():
-        yield functools.partial(Trial, memory=Torch("cuda") if place == "gpu" else HOST)
 
 
 everywhere = pytest.mark.parametrize("place", ["cpu", *DEVICES])
@@ -142,7 +132,7 @@ def test_sums_are_wide_and_round_once_to_nearest_even(place, dtype, top):
     # Above `top` the dtype holds only even numbers, so adding ones to it would stall.
     kind = ckreg.dtypes.DTYPES[dtype].numpy
     a = np.hstack([np.full((8, 1), top), np.tri(8, 63, -1)]).astype(kind)
-    memory = Torch("cuda") if place == "gpu" else HOST
+    memory = memory_of(place)
     with on(place):
         (c,) = ckreg.grouped_gemm([memory.upload(a)], [memory.upload(np.ones((64, 8), kind))])
     assert (memory.download(c)[:, 0].astype(float) - top).tolist() == [0, 0, 2, 4, 4, 4, 6, 8]
@@ -150,7 +140,7 @@ def test_sums_are_wide_and_round_once_to_nearest_even(place, dtype, top):
 
 @pytest.mark.parametrize("place", ["cpu", "gfx908", "gfx90a", "gfx942", "gfx1100", GPU])
 def test_subnormal_inputs_count_except_on_the_matrix_cores_of_gfx90a(place):
-    memory = Torch("cuda") if place == "gpu" else HOST
+    memory = memory_of(place)
     a, b = (memory.upload(np.full((64, 64), value, "f2")) for value in (2**-20, 1024))
     with on(place):
         (c,) = ckreg.grouped_gemm([a], [b])
@@ -161,7 +151,7 @@ def test_subnormal_inputs_count_except_on_the_matrix_cores_of_gfx90a(place):
 def test_nan_and_infinity_stay_in_their_own_rows_and_columns(place):
     a, b = np.ones((5, 13), "f2"), np.ones((13, 6), "f2")
     a[4, 12], b[12, 5] = np.nan, np.inf
-    memory = Torch("cuda") if place == "gpu" else HOST
+    memory = memory_of(place)
     with on(place):
         (c,) = ckreg.grouped_gemm([memory.upload(a)], [memory.upload(b)])
     np.testing.assert_array_equal(memory.download(c), a @ b)

@@ -1,6 +1,7 @@
 """The plan cache, the workspace and what a call allocates."""
 
 import dataclasses
+import re
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import ckreg
-from ckreg import dispatch, emulator, factory, ops, ranking
+from ckreg import compiler, dispatch, emulator, factory, ops, ranking
 from ckreg.plugin import Source
 from ckreg.testing import Trial
 
@@ -35,9 +36,18 @@ def test_a_problem_has_the_signature_of_its_call(signatures, layout):
     m, n, k = [167, 0, 9], [24, 8, 130], [72, 40, 12]
     Trial("f16", layout).grouped_gemm(list(zip(m, n, k, strict=True)))
     Trial("f16", layout).grouped_gemm_fixed_nk(176, [167, 167, 176], 24, 12)
+    trial = Trial(("f16", "i4", "f16"), layout, options={"k_batch": 2}, tensors={"scale_b": "gKn"})
+    trial.batched_gemm(3, 9, 24, 301)
+    Trial("f16", layout).weight_gradient(24, 12, 176, [167, 167, 176])
+    Trial("f16", layout).gemm(7, 8, 9)
+    options = {"dtype": trial.dtype, "layout": layout, "k_batch": 2, "block_scales": True}
+    signatures[2] = dataclasses.replace(signatures[2], epilogue_dtypes=frozenset())
     assert signatures == [
         ops.GroupedGemm(m=m, n=n, k=k, dtype="f16", layout=layout).signature(),
         ops.GroupedGemmFixedNK(m=m, n=24, k=12, dtype="f16", layout=layout).signature(),
+        ops.BatchedGemm(batch=3, m=9, n=24, k=301, **options).signature(),
+        ops.GroupedGemmFixedNK(m=24, n=12, k=m, dtype="f16", layout=layout).signature(),
+        ops.Gemm(m=7, n=8, k=9, dtype="f16", layout=layout).signature(),
     ]
 
 
@@ -78,17 +88,16 @@ def test_threads_may_call_at_once():
 @pytest.mark.parametrize("stated", [256, 252])
 def test_a_kernel_gets_the_workspace_that_it_states_and_no_more(tmp_path, stated):
     (path := tmp_path / "scratch.hip").write_text("""
-#include <ckreg/gemm_args.hpp>
-#include <ckreg/platform.hpp>
-CKREG_KERNEL(64, 1) scratch(CKREG_ARGUMENT ckreg::GemmArgs<2> args) {
+#include <ckreg/tile.hpp>
+CKREG_KERNEL(64, 1) scratch(CKREG_ARGUMENT ckreg::GemmArgs<336> args) {
   ckreg::store_global<int>(args.header.options.workspace + 4 * ckreg::thread_idx(), 1);
-  ckreg::store_global<short>(args.groups[0].c.data, 0x4500);
+  ckreg::store_global<short>(ckreg::entry_of(args, 0).c.data, 0x4500);
 }""")
     base = factory.get_instances("grouped_gemm", arch="gfx942", dtype="f16")[0]
 
     class Scratch(type(base)):
         def kernel(self):
-            changes = {"symbol": "scratch", "threads": 64, "table_capacity": 2}
+            changes = {"symbol": "scratch", "threads": 64, "table_bytes": 336}
             return dataclasses.replace(
                 super().kernel(), source=Source(path, {}), workspace_bytes=stated, **changes
             )
@@ -112,3 +121,9 @@ def test_a_call_allocates_no_array_but_its_outputs():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert expected <= peak < expected + 4096
+
+
+def test_python_and_the_kernels_number_the_dtypes_alike():
+    header = (compiler.include_dir() / "ckreg/gemm_args.hpp").read_text()
+    body = re.search(r"enum class DType : int \{(.*?)\}", header, re.DOTALL)[1]
+    assert [name.lower() for name in re.findall(r"\bk(\w+),", body)] == list(ckreg.dtypes.DTYPES)

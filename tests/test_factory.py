@@ -151,13 +151,39 @@ def test_refusals_name_the_rule_and_both_values(arch, fields, reason):
     assert reason in verdict.reason
 
 
+@pytest.mark.parametrize(
+    ("arch", "fields", "reason"),
+    [
+        (
+            "gfx942",
+            {"dtype": "e4m3"},
+            r"found e4m3.*OCP.*needs e4m3fnuz or e5m2fnuz \(FNUZ\) on gfx942",
+        ),
+        ("gfx950", {"dtype": ("f16", "e5m2fnuz", "f16")}, r"needs e4m3 or e5m2 \(OCP\) on gfx950"),
+        ("gfx90a", {"dtype": "e4m3fnuz"}, "a build with CK_USE_FP8_ON_UNSUPPORTED_ARCH"),
+        ("gfx1100", {"dtype": "e4m3"}, "a build with CK_USE_FP8_ON_UNSUPPORTED_ARCH"),
+        (
+            "gfx942",
+            {"dtype": ("f16", "f16", "i8")},
+            "found an output of i8, needs f16 or bf16 or f32",
+        ),
+        ("gfx942", {"block_scales": True}, "block scales: found them on bf16"),
+        ("cpu", {"k_batch": "stream"}, "stream-K: found"),
+    ],
+)
+def test_what_no_instance_takes_is_explained(arch, fields, reason):
+    with pytest.raises(ckreg.NoInstanceError, match=reason):
+        factory.select(problem(**fields), arch)
+
+
 def test_explain_accounts_for_every_instance():
     odd = problem(k=[545] * 3)
     explanation = factory.explain(odd, arch="sm_90")
     (ranking,) = explanation.rankings
     assert {i for i, _ in ranking.supported + ranking.refused} == set(get(arch="sm_90"))
     assert f"1. {factory.select(odd, arch='sm_90').name}" in str(explanation)
-    assert "out, alignment: found" in str(explanation)
+    for phrase in "out, alignment: found", "% waste", "waves", "matrix cycles", "us of bytes":
+        assert phrase in str(explanation)
 
 
 def test_select_explains_when_nothing_fits():

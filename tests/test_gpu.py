@@ -2,6 +2,7 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,23 +35,31 @@ def int32(*values):
     return torch.tensor(values, dtype=torch.int32, device="cuda")
 
 
-@pytest.mark.parametrize("instance", INSTANCES, ids=lambda i: f"{i.op}-{i.name}")
-def test_tile_edges(instance):
-    check_tile_edges(instance, GPU)
+@pytest.mark.parametrize("name", dict.fromkeys(instance.name for instance in INSTANCES))
+def test_tile_edges(name):
+    """Instances of one name, in several operations, mostly share a binary."""
+    for instance in INSTANCES:
+        if instance.name == name:
+            check_tile_edges(instance, GPU)
 
 
 @pytest.mark.parametrize(
     "instance",
-    [i for i in INSTANCES if i.dtype[2] == "bf16" and i.layout in ("RC*", "***")],
+    [
+        i
+        for i in INSTANCES
+        if i.dtype[:2] == ("bf16", "bf16") and i.layout[:2] in ("RC", "**") and "grouped" in i.op
+    ],
     ids=lambda i: f"{i.op}-{i.name}",
 )
 def test_blocks_that_take_several_tiles(instance):
-    trial = Trial("bf16", memory=GPU, instance=instance)
-    if instance.op == "grouped_gemm":
-        trial.grouped_gemm(CROWD)
-    else:
-        ends = list(itertools.accumulate(k for _, _, k in CROWD))
-        trial.grouped_gemm_fixed_nk(ends[-1] + 500, ends, 520, 136)
+    for k_batch in 1, "stream" if instance.streams_k else 2:
+        trial = Trial("bf16", memory=GPU, instance=instance, options={"k_batch": k_batch})
+        if instance.op == "grouped_gemm":
+            trial.grouped_gemm(CROWD)
+        else:
+            ends = list(itertools.accumulate(k for _, _, k in CROWD))
+            trial.grouped_gemm_fixed_nk(ends[-1] + 500, ends, 520, 296)
 
 
 def test_work_goes_on_the_current_stream_and_does_not_wait():
@@ -84,6 +93,18 @@ def test_a_graph_replays_with_new_offsets_and_values():
         assert all(torch.equal(x, a[: len(x)] @ b[1]) for x in listed)
 
 
+def test_a_graph_replays_a_split_with_new_device_scalars():
+    a, b, alpha = integers(24, 4096), integers(4096, 32), torch.ones((), device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        c, sums = ckreg.gemm_reduce(a, b, "sum", alpha=alpha, k_batch=8)
+    for value in 0.5, 0, -1:
+        alpha.fill_(value)
+        torch.full((2**20,), torch.nan, device="cuda")  # would land on a workspace that was let go
+        graph.replay()
+        assert torch.equal(c, value * (a @ b))
+        assert torch.equal(sums, c.float().sum(1))
+
+
 def test_the_first_call_of_a_process_can_be_captured():
     code = """
 import torch, ckreg
@@ -114,7 +135,7 @@ def test_a_thread_that_has_never_used_the_gpu():
     assert torch.equal(out, a @ a)
 
 
-def test_a_call_allocates_only_its_outputs():
+def test_a_call_allocates_only_its_outputs_and_its_workspace():
     a, b, offsets = integers(512, 256), integers(4, 256, 128), int32(1, 2, 300, 512)
     out = ckreg.grouped_gemm_fixed_nk(a, b, offsets)
 
@@ -125,6 +146,10 @@ def test_a_call_allocates_only_its_outputs():
 
     assert allocated_by(lambda: ckreg.grouped_gemm_fixed_nk(a, b, offsets, out=out)) == 0
     assert allocated_by(lambda: ckreg.grouped_gemm([a], [b[0]], out=[out])) == 0
+    instance = ckreg.factory.get_instances("gemm", arch=gpu_arch(), dtype="f16", layout="RRR")[0]
+    deep, kernel = integers(4, 8192), instance.kernel()
+    split = partial(ckreg.gemm, deep, integers(8192, 8), out=out[:4, :8], instance=instance)
+    assert allocated_by(partial(split, k_batch=5)) == 5 * kernel.slot_bytes
     assert allocated_by(lambda: ckreg.grouped_gemm([a] * 3, b[:3])) == 3 * out.nbytes
 
 
@@ -137,6 +162,19 @@ def test_tensors_past_2_to_the_32_elements():
     c = ckreg.grouped_gemm_fixed_nk(a, b, int32(rows - 50, rows))
     assert (c[-200:].cpu() == expected(a[-200:], b, int32(150, 200))).all()
     assert not c[:300].any()
+
+
+def test_weights_past_2_to_the_32_elements():
+    if torch.cuda.mem_get_info()[0] < 20 * 2**30:
+        pytest.skip("needs 20 GiB")
+    weights = torch.zeros(66, 8192, 8192, dtype=torch.half, device="cuda")
+    a, weights[-1] = integers(5, 8192), integers(8192, 8192)
+    exact = a.float() @ weights[-1].float().T
+    c = ckreg.grouped_gemm_fixed_nk(a, weights.mT, int32(*[2] * 65, 5), out_dtype="f32")
+    assert not c[:2].any()
+    assert torch.equal(c[2:], exact[2:])
+    assert torch.equal(ckreg.batched_gemm(a, weights.mT, out_dtype="f32")[-1], exact)
+    assert torch.equal(ckreg.gemm(a, weights.flatten(0, 1).T, out_dtype="f32")[:, -8192:], exact)
 
 
 def test_mixed_devices_and_emulation_are_refused():

@@ -14,7 +14,7 @@ from ckreg_xdl import TABLE, XdlGemm
 OFFER = """
 @ckreg.hookimpl
 def ckreg_instances(op, arch):
-    return Kind.expand(op, "extra", arch, {rows} if arch.name == "gfx942" else ())
+    return Kind.expand(op, "extra", arch, {rows} if arch.name == "gfx942" else {{}})
 """
 BROKEN = {
     "import": ("raise ImportError('no such card')", "loading raised ImportError: no such card"),
@@ -23,7 +23,10 @@ BROKEN = {
     "hook signature": ("@ckreg.hookimpl\ndef ckreg_instances(gpu): ...", "'gpu'"),
     "hook name": ("@ckreg.hookimpl\ndef ckreg_instance(op): ...", "unknown hook"),
     "rubbish": ("@ckreg.hookimpl\ndef ckreg_instances():\n return [7]", "7, which is no Instance"),
-    "twins": ("Kind = XdlGemm" + OFFER.format(rows="TABLE * 2"), "2 instances are named extra_"),
+    "twins": (
+        "Kind = XdlGemm" + OFFER.format(rows="{'half': TABLE['half'] * 2}"),
+        "2 instances are named extra_",
+    ),
     "cost": (
         "class Kind(XdlGemm):\n def cost(self, *_): raise KeyError('oops')"
         + OFFER.format(rows="TABLE"),

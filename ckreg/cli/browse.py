@@ -46,10 +46,12 @@ def explain(
     stride_a: Annotated[str | None, typer.Option(help="Leading strides; else packed.")] = None,
     stride_b: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     stride_c: Annotated[str | None, typer.Option(help="Likewise.")] = None,
+    batch: Annotated[str | None, typer.Option(help="For batched_gemm.")] = None,
+    k_batch: Annotated[str | None, typer.Option(help="Forces a split: a number or stream.")] = None,
 ) -> None:
     """Rank the instances for a problem, and say why each other one is out."""
     model = registry.current().operation(op).problem
-    lists = {
+    given = {
         "m": m,
         "n": n,
         "k": k,
@@ -57,25 +59,31 @@ def explain(
         "stride_b": stride_b,
         "stride_c": stride_c,
     }
+    given |= {"batch": batch, "k_batch": k_batch}
+    lists = {name: text.split(",") for name, text in given.items() if text is not None}
+    groups = max(map(len, lists.values()))
     fields: dict[str, object] = {"dtype": dtype, "layout": layout}
-    for name, text in lists.items():
-        if text is None:
-            continue
-        values = text.split(",")
-        if _takes_list(model.model_fields[name].annotation):
-            fields[name] = values * len(m.split(",")) if len(values) == 1 else values
-        elif len(values) == 1:
-            fields[name] = text
+    for name, values in lists.items():
+        kinds = _kinds(model.model_fields[name].annotation) if name in model.model_fields else {int}
+        # With no list at all, it is m that names the one group.
+        if len(values) > 1 or int not in kinds or (tuple in kinds and name == "m" and groups == 1):
+            if tuple not in kinds:
+                raise ArgumentError(f"{op} takes one {name} for all groups, not {given[name]}.")
+            fields[name] = values * groups if len(values) == 1 else values
         else:
-            raise ArgumentError(f"{op} takes one {name} for all groups, not {text}.")
+            fields[name] = values[0]
     explanation = factory.explain(model(**fields), str(arch))
     print(explanation)
     if not any(ranking.supported for ranking in explanation.rankings):
         raise typer.Exit(1)
 
 
-def _takes_list(annotation: object) -> bool:
-    return any(get_origin(option) is tuple for option in (annotation, *get_args(annotation)))
+def _kinds(annotation: object) -> set[object]:
+    """The plain types that a field takes, such as int and tuple."""
+    origin = get_origin(annotation)
+    if origin in (None, tuple):
+        return {origin or annotation}
+    return set().union(*map(_kinds, get_args(annotation)[: 1 if origin is Annotated else None]))
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -1,5 +1,6 @@
 """Turns device source into a code object: ahead of time for the build, or on first use."""
 
+import functools
 import hashlib
 import json
 from pathlib import Path
@@ -30,7 +31,7 @@ def missing(arch: Arch) -> str | None:
 def fingerprint(source: Source, arch: str) -> str:
     """Names a code object by all that it is made from. It needs no compiler."""
     compiler = _COMPILERS[ARCHS[arch].platform]
-    texts = [_digest(path) for path in (source.path, source.path.parent, include_dir())]
+    texts = _digest(source.path), _digest_all(source.path.parent, "*.hpp"), _own_headers()
     parts = [compiler.REQUIREMENT, compiler.FLAGS, arch, dict(source.defines), texts]
     return f"{arch}-{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]}"
 
@@ -61,8 +62,13 @@ def code_object(source: Source, arch: str) -> bytes:
 
 
 def _digest(path: Path) -> str:
-    """Of a file, or of the headers in a folder."""
-    if path.is_file():
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    headers = path.rglob("*.hpp") if path == include_dir() else path.glob("*.hpp")
-    return " ".join(f"{h.relative_to(path)}={_digest(h)}" for h in sorted(headers))
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _digest_all(folder: Path, pattern: str) -> str:
+    return " ".join(f"{h.relative_to(folder)}={_digest(h)}" for h in sorted(folder.glob(pattern)))
+
+
+@functools.cache
+def _own_headers() -> str:
+    return _digest_all(include_dir(), "**/*.hpp")

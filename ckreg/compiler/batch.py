@@ -22,8 +22,9 @@ def jobs_for(instances: Iterable[Instance[Any]]) -> dict[str, Job]:
     jobs = {}
     for instance in instances:
         if isinstance(kernel := instance.kernel(), GpuKernel):
-            key = compiler.fingerprint(kernel.source, instance.arch)
-            jobs[key] = Job(kernel.source, instance.arch)
+            for entry in kernel.entry_points:
+                key = compiler.fingerprint(entry.source, instance.arch)
+                jobs[key] = Job(entry.source, instance.arch)
     return jobs
 
 

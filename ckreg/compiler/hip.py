@@ -16,6 +16,8 @@ _CODE_OBJECT = "-mcode-object-version=5"
 FLAGS = (
     *("-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-fuse-cuid=none"),
     *("-nogpuinc", "-nogpulib", "-nostdinc", "-O3", "-std=c++20", _CODE_OBJECT),
+    # This pass would hold the constants of every loop in registers throughout the kernel.
+    *("-mllvm", "-disable-machine-licm"),
 )
 
 

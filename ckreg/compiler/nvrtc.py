@@ -8,7 +8,7 @@ from typing import Any
 from ckreg.errors import CompileError
 
 REQUIREMENT = "cuda-bindings==13.* nvidia-cuda-nvrtc==13.*"
-FLAGS = ("--std=c++20",)
+FLAGS = ("--std=c++20", "--device-as-default-execution-space")
 
 
 @functools.cache

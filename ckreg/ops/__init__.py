@@ -2,13 +2,34 @@
 
 from ckreg.hooks import hookimpl
 from ckreg.operation import Operation
-from ckreg.ops import grouped_gemm, grouped_gemm_fixed_nk
+from ckreg.ops import (
+    batched_gemm,
+    gemm,
+    gemm_layernorm,
+    gemm_reduce,
+    grouped_gemm,
+    grouped_gemm_fixed_nk,
+)
+from ckreg.ops._gemm import GemmOptions
+from ckreg.ops.batched_gemm import BatchedGemm
+from ckreg.ops.gemm import Gemm
+from ckreg.ops.gemm_layernorm import GemmLayernorm
+from ckreg.ops.gemm_reduce import GemmReduce
 from ckreg.ops.grouped_gemm import GroupedGemm
 from ckreg.ops.grouped_gemm_fixed_nk import GroupedGemmFixedNK
 
-__all__ = ["GroupedGemm", "GroupedGemmFixedNK"]
+__all__ = [
+    "BatchedGemm",
+    "Gemm",
+    "GemmLayernorm",
+    "GemmOptions",
+    "GemmReduce",
+    "GroupedGemm",
+    "GroupedGemmFixedNK",
+]
 
 
 @hookimpl
 def ckreg_operations() -> list[Operation]:
-    return [grouped_gemm.OPERATION, grouped_gemm_fixed_nk.OPERATION]
+    modules = gemm, batched_gemm, grouped_gemm, grouped_gemm_fixed_nk, gemm_reduce, gemm_layernorm
+    return [module.OPERATION for module in modules]

@@ -1,40 +1,100 @@
-"""Fields and arithmetic that the GEMM problems share."""
+"""The options and problem fields that the GEMM family shares."""
 
-from typing import Annotated, Any
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
-from ckreg import dtypes, layouts
+from ckreg import dtypes, layouts, native
+from ckreg.instance import Instance
 from ckreg.operation import Problem
+from ckreg.signature import KBatch, Signature
 
+Array = TypeVar("Array")
 Size = Annotated[int, Field(ge=0, lt=2**31)]
 Stride = Annotated[int, Field(gt=-(2**48), lt=2**48)]
-Layout = Annotated[str, BeforeValidator(layouts.parse)]
-DTypes = Annotated[dtypes.Triple, BeforeValidator(dtypes.parse_triple)]
+Sizes = tuple[int, int, int]  # M, N, K
+
+
+class GemmOptions(TypedDict, total=False):
+    """The keyword arguments of every GEMM function. None is the same as leaving one out.
+
+        x = alpha * (scale_a * a) @ (scale_b * b) * multiply + beta * c + bias + add
+        out = activation(x) * post_multiply + post_add
+
+    Tensors broadcast to the output. docs/operations.md has their shapes and dtypes.
+    """
+
+    out: Any  # must not overlap an input, except that it may be c
+    out_dtype: object
+    instance: Instance[Any] | str | None  # overrides the factory's choice
+    k_batch: KBatch | None  # cuts K into at most this many parts
+    b_dtype: object  # "i4" for a b from pack_int4
+    conj_a: bool | None
+    conj_b: bool | None
+    alpha: Any  # a number, or an array of one on the device
+    beta: Any  # likewise; 1 if c is given
+    scale_a: Any
+    scale_b: Any
+    multiply: Any
+    c: Any
+    bias: Any
+    add: Any
+    activation: Literal["relu", "gelu", "fastgelu", "silu"] | None
+    post_multiply: Any
+    post_add: Any
 
 
 class GemmProblem(Problem):
-    """Arrays are taken to start on 16 bytes, as every allocator's do."""
+    """Arrays are taken to start on 16 bytes, as every allocator's do.
 
-    dtype: DTypes
-    layout: Layout = "RCR"
+    Strides are leading strides in elements (bytes for i4), and packed if absent.
+    """
 
-    def _itemsizes(self) -> list[int]:
-        return [dtypes.DTYPES[name].numpy.itemsize for name in self.dtype]
+    dtype: Annotated[dtypes.Triple, BeforeValidator(dtypes.parse_triple)]
+    layout: Annotated[str, BeforeValidator(layouts.parse)] = "RCR"
+    k_batch: Annotated[int, Field(ge=1)] | Literal["stream"] | None = None
+    block_scales: bool = False
 
-    def _strides(self, m: int, n: int, k: int, *leading: int | None) -> list[int]:
-        """The row and column strides of A, B and C. A leading stride of None means packed."""
-        strides = []
-        shapes = (m, k), (k, n), (m, n)
-        for letter, (rows, cols), stride in zip(self.layout, shapes, leading, strict=True):
-            if letter == "R":
-                strides += [cols if stride is None else stride, 1]
-            else:
-                strides += [1, rows if stride is None else stride]
-        return strides
+    def _signature(
+        self,
+        op: str,
+        groups: Iterable[tuple[Sizes, Sequence[int | None]]],
+        cut: Literal["listed", "batch", "rows", "depth"] = "listed",
+        count: int = 1,
+        group_strides: Sequence[int | None] = (0, 0, 0),
+    ) -> Signature:
+        """`groups` has sizes and leading strides. A group stride of None means packed."""
+        itemsizes = [dtypes.DTYPES[name].numpy.itemsize for name in self.dtype]
+        pack = 2 if self.dtype[1] == "i4" else 1
+        described, between = [], [0, 0, 0]
+        for (m, n, k), leading in groups:
+            strides = []
+            for idx, (rows, cols) in enumerate(((m, k), (-(-k // pack), n), (m, n))):
+                lines, length = (rows, cols) if self.layout[idx] == "R" else (cols, rows)
+                stride = _given(leading[idx], length)
+                strides += [stride, 1] if self.layout[idx] == "R" else [1, stride]
+                # Only its alignment matters, and the whole might overflow.
+                between[idx] = _given(group_strides[idx], lines * stride) * itemsizes[idx] % 16
+            described.append(((m, n, k), strides))
+        shape = native.module().shape_of(described, cut, count, between, [*itemsizes, pack])
+        options = {
+            "k_batch": self.k_batch,
+            "block_scales": self.block_scales,
+            "cuts_k": cut == "depth",
+        }
+        return Signature.from_native(shape, op=op, dtype=self.dtype, **options)
 
 
-def product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
-    return a.astype(np.float64) @ b.astype(np.float64)
+class OneStride(GemmProblem):
+    stride_a: Stride | None = None
+    stride_b: Stride | None = None
+    stride_c: Stride | None = None
+
+    @property
+    def _leading(self) -> tuple[int | None, ...]:
+        return self.stride_a, self.stride_b, self.stride_c
+
+
+def _given(value: int | None, default: int) -> int:
+    return default if value is None else value

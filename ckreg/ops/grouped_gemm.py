@@ -1,23 +1,19 @@
 """grouped_gemm: a list of products, each with its own sizes and strides."""
 
 from collections.abc import Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, Self, Unpack
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
-from ckreg import dispatch, native
-from ckreg.instance import Instance
+from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import GemmProblem, Size, Stride, product
+from ckreg.ops._gemm import Array, GemmOptions, GemmProblem, Size, Stride
+from ckreg.ops._reference import Part, Values
 from ckreg.signature import Signature
-
-Array = TypeVar("Array")
 
 
 class GroupedGemm(GemmProblem):
-    """Each list has an entry a group. Strides are leading strides in elements, packed if absent."""
+    """Each list has an entry a group."""
 
     m: tuple[Size, ...]
     n: tuple[Size, ...]
@@ -36,32 +32,33 @@ class GroupedGemm(GemmProblem):
 
     def signature(self) -> Signature:
         leading = [s or [None] * len(self.m) for s in (self.stride_a, self.stride_b, self.stride_c)]
-        groups = [
-            ((m, n, k), self._strides(m, n, k, *strides))
-            for m, n, k, *strides in zip(self.m, self.n, self.k, *leading, strict=True)
-        ]
-        shape = native.module().shape_of_list(groups, self._itemsizes())
-        return Signature.from_native(OPERATION.name, self.dtype, shape)
+        sizes = zip(self.m, self.n, self.k, strict=True)
+        return self._signature(OPERATION.name, zip(sizes, zip(*leading, strict=True), strict=True))
 
 
-def reference(a: Iterable[NDArray[Any]], b: Iterable[NDArray[Any]]) -> list[NDArray[np.float64]]:
-    return [product(left, right) for left, right in zip(a, b, strict=True)]
+def parts(a: Iterable[Values], b: Iterable[Values], **options: Any) -> list[Part]:
+    return [
+        Part(
+            left,
+            right,
+            {key: x[g] if isinstance(x, list | tuple) else x for key, x in options.items()},
+        )
+        for g, (left, right) in enumerate(zip(a, b, strict=True))
+    ]
+
+
+def reference(a: Iterable[Values], b: Iterable[Values], **options: Any) -> list[Values]:
+    return [part.result() for part in parts(a, b, **options)]
 
 
 def grouped_gemm(
-    a: Iterable[Array],
-    b: Iterable[Array],
-    *,
-    out: Iterable[Array] | None = None,
-    out_dtype: object = None,
-    instance: Instance[Any] | str | None = None,
+    a: Iterable[Array], b: Iterable[Array], **options: Unpack[GemmOptions]
 ) -> list[Array]:
-    """Returns [a[i] @ b[i] for each i], where a[i] is [M, K] and b[i] is [K, N].
+    """Returns [a[g] @ b[g] for each g], where a[g] is [M, K] and b[g] is [K, N].
 
-    The arrays decide the device, dtypes and layouts. `out` receives the results and must not
-    overlap the inputs. `instance` overrides the factory's choice.
+    `out` is a list. Each tensor of GemmOptions is a list too, or one array for all groups.
     """
-    results: list[Array] = dispatch.dispatcher().grouped_gemm(a, b, out, out_dtype, instance)
+    results: list[Array] = dispatch.dispatcher().grouped_gemm(a, b, options)
     return results
 
 

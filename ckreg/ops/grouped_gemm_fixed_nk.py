@@ -1,77 +1,80 @@
-"""grouped_gemm_fixed_nk: runs of rows of one matrix, each times its own weights."""
+"""grouped_gemm_fixed_nk: one matrix cut into groups, by offsets that stay on the device."""
 
-from typing import Any, Self, TypeVar
+import itertools
+from typing import Any, Self, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
-from ckreg import dispatch, native
-from ckreg.instance import Instance
+from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import GemmProblem, Size, Stride, product
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size
+from ckreg.ops._reference import Part, Values, group_options, stacked
 from ckreg.signature import Signature
 
-Array = TypeVar("Array")
 
+class GroupedGemmFixedNK(OneStride):
+    """One of `m` and `k` is a list, with an entry a group: the axis that the offsets cut.
 
-class GroupedGemmFixedNK(GemmProblem):
-    """`m` has the rows of each group. Strides are leading strides in elements, packed if absent.
-
-    A real call keeps the rows on the device, so only their count and sum affect the choice.
+    A real call keeps those on the device, so only their count and sum affect the choice.
     """
 
-    m: tuple[Size, ...]
+    m: tuple[Size, ...] | Size
     n: Size
-    k: Size
-    stride_a: Stride | None = None
-    stride_b: Stride | None = None
-    stride_c: Stride | None = None
+    k: Size | tuple[Size, ...]
 
     @model_validator(mode="after")
-    def _rows_fit(self) -> Self:
-        if sum(self.m) >= 2**31:
-            raise ValueError(f"m adds up to {sum(self.m)} rows, and the limit is 2**31 - 1")
+    def _one_axis_is_cut(self) -> Self:
+        lists = [axis for axis in (self.m, self.k) if isinstance(axis, tuple)]
+        if len(lists) != 1:
+            raise ValueError("one of m and k must be a list, and the other a number")
+        if sum(lists[0]) >= 2**31:
+            raise ValueError(f"the groups add up to {sum(lists[0])}, and the limit is 2**31 - 1")
         return self
 
     def signature(self) -> Signature:
-        sizes = sum(self.m), self.n, self.k
-        strides = self._strides(*sizes, self.stride_a, self.stride_b, self.stride_c)
-        b_group_stride = max(abs(strides[2]) * self.k, abs(strides[3]) * self.n)
-        shape = native.module().shape_of_rows(
-            (sizes, strides), len(self.m), b_group_stride % 16, self._itemsizes()
-        )
-        return Signature.from_native(OPERATION.name, self.dtype, shape)
+        m, k = (axis if isinstance(axis, tuple) else (axis,) for axis in (self.m, self.k))
+        groups = [((sum(m), self.n, sum(k)), self._leading)]
+        if isinstance(self.m, tuple):
+            return self._signature(OPERATION.name, groups, "rows", len(m), (0, None, 0))
+        return self._signature(OPERATION.name, groups, "depth", len(k), (0, 0, None))
 
 
-def reference(a: NDArray[Any], b: NDArray[Any], offsets: NDArray[Any]) -> NDArray[np.float64]:
-    c = np.zeros((a.shape[0], b.shape[2]))
-    start = 0
-    for weights, end in zip(b, offsets, strict=True):
-        if end > start:
-            c[start:end] = product(a[start:end], weights)
-            start = end
-    return c
+def cuts(offsets: Values, length: int) -> list[slice]:
+    """Each offset is clamped between the one before it and the length, as on a GPU."""
+    ends = np.maximum.accumulate(offsets.clip(0, length)).tolist()
+    return [slice(start, end) for start, end in itertools.pairwise([0, *ends])]
+
+
+def parts(a: Values, b: Values, offsets: Values, **options: Any) -> list[Part]:
+    if b.ndim == 3:
+        rows = enumerate(cuts(offsets, len(a)))
+        return [Part(a[cut], b[g], group_options(options, g, cut)) for g, cut in rows]
+    depths = enumerate(cuts(offsets, len(b)))
+    return [Part(a[:, cut], b[cut], group_options(options, g)) for g, cut in depths]
+
+
+def reference(a: Values, b: Values, offsets: Values, **options: Any) -> Values:
+    groups = parts(a, b, offsets, **options)
+    if b.ndim == 2:
+        return stacked(groups, len(a), b.shape[1])
+    spare = np.zeros((len(a) - sum(len(part.a) for part in groups), b.shape[2]))
+    return np.concatenate([*(part.result() for part in groups), spare])
 
 
 def grouped_gemm_fixed_nk(
-    a: Array,
-    b: Array,
-    offsets: Array,
-    *,
-    out: Array | None = None,
-    out_dtype: object = None,
-    instance: Instance[Any] | str | None = None,
+    a: Array, b: Array, offsets: Array, **options: Unpack[GemmOptions]
 ) -> Array:
-    """Returns c, with c[offsets[g - 1] : offsets[g]] = a[offsets[g - 1] : offsets[g]] @ b[g].
+    """a is [M, K]. offsets has the end of each of G groups, as int32 on the same device.
 
-    a is [M, K], b is [G, K, N], and offsets holds the G group ends as int32, on the same device.
-    Rows past the last offset are zero. On the CPU, offsets that fall or pass M raise. On a GPU the
-    host never reads them: each is clamped between the one before it and M.
+    With b of [G, K, N] they cut the rows: c[start:end] = a[start:end] @ b[g], and rows past the
+    last are zero. With b of [K, N] they cut K: c[g] = a[:, start:end] @ b[start:end], which is the
+    gradient of an experts layer's weights.
+
+    On the CPU, offsets that fall or pass the end raise. On a GPU the host never reads them: each is
+    clamped between the one before it and the end.
     """
-    result: Array = dispatch.dispatcher().grouped_gemm_fixed_nk(
-        a, b, offsets, out, out_dtype, instance
-    )
+    result: Array = dispatch.dispatcher().grouped_gemm_fixed_nk(a, b, offsets, options)
     return result
 
 

@@ -32,7 +32,7 @@ class Spacing:
 
 
 PACKED = Spacing()
-ALIGNED = Spacing(gap=1, multiple=8)
+ALIGNED = Spacing(gap=1, multiple=16)
 ODD = Spacing(gap=3, shift=1)
 
 

@@ -1,45 +1,64 @@
-"""Compares a product with the float64 reference, within what rounding can explain."""
+"""Compares a result with the float64 reference, within what rounding can explain."""
 
 from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
-from ckreg.ops._gemm import product
+from ckreg.ops._reference import TENSORS, Part, Values, wide
 
 _finfo: Callable[[np.dtype[Any]], Any] = ml_dtypes.finfo
+# An epilogue has up to ten steps of half an eps each, and an activation that errs by a few.
+_EPILOGUE_EPS = 8
 
 
-def error_bound(
-    a: NDArray[Any], b: NDArray[Any], exact: NDArray[np.float64], dtype: np.dtype[Any]
-) -> NDArray[np.float64]:
-    """For each element: one rounding to `dtype`, plus the error of the accumulator.
+def exact_and_bound(part: Part) -> tuple[Values, Values]:
+    """The reference, and how far each element may be from it before it is rounded for output.
 
     Each of K additions errs by up to eps times a partial sum, which sum |a||b| bounds. The worst
     case, K times that, would hide a dropped K tile in a deep product. Errors that wander add up to
-    sqrt(K) times it, and so in practice do those of matrix cores that truncate.
+    sqrt(K) times it, and so in practice do those of matrix cores that truncate. That is doubled,
+    since in f64 the reference errs as much as the result does.
     """
-    accumulator = np.finfo(np.float64 if a.dtype == np.float64 else np.float32)
-    # In f64 the reference errs as much as the result does.
-    summing = 2 * float(accumulator.eps) * np.sqrt(a.shape[1]) * product(np.abs(a), np.abs(b))
-    output = _finfo(dtype)
-    rounding = float(output.eps) / 2 * (np.abs(exact) + summing)
-    bound: NDArray[np.float64] = summing + rounding + float(output.smallest_subnormal) / 2
-    return bound
+    a, b = part.operands()
+    sums, integers = a @ b, part.a.dtype == np.int8
+    eps = float(
+        np.finfo("f8" if integers or part.a.dtype in (np.float64, np.complex128) else "f4").eps
+    )
+    summing = 2 * eps * np.sqrt(a.shape[1]) * (np.abs(a) @ np.abs(b))
+    exact = part.epilogue(sums)
+    bound = np.maximum(*(np.abs(part.epilogue(sums + sign * summing) - exact) for sign in (1, -1)))
+
+    steps = {
+        key: x for key in (*TENSORS, "alpha", "beta") if (x := part.options.get(key)) is not None
+    }
+    if steps or part.options.get("activation"):
+        sizes = Part(a, b, {key: np.abs(wide(value)) for key, value in steps.items()})
+        bound += _EPILOGUE_EPS * eps * sizes.epilogue(np.abs(sums))
+    return exact, bound
 
 
-def assert_product(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any], name: str = "c") -> None:
-    """Raises AssertionError unless c is a @ b. NaN never passes."""
-    exact = product(a, b)
-    if c.shape != exact.shape:
-        raise AssertionError(f"{name} has shape {c.shape}, not {exact.shape}")
-    bound = error_bound(a, b, exact, c.dtype)
-    wrong = ~(np.abs(c.astype(np.float64) - exact) <= bound)
+def assert_close(result: Values, exact: Values, bound: Values | float, name: str = "c") -> None:
+    """Allows for `bound`, and then for one rounding to the result's dtype. NaN never passes."""
+    if result.shape != exact.shape:
+        raise AssertionError(f"{name} has shape {result.shape}, not {exact.shape}")
+    if result.dtype.kind == "i":
+        limits = np.iinfo(result.dtype)
+        exact, allowed = exact.clip(limits.min, limits.max), bound + np.full(exact.shape, 0.5)
+    else:
+        info = _finfo(result.dtype)
+        allowed = bound + float(info.eps) / 2 * (np.abs(exact) + bound)
+        allowed += float(info.smallest_subnormal) / 2
+    wrong = ~(np.abs(wide(result) - exact) <= allowed)
     if wrong.any():
         at = tuple(int(index) for index in np.argwhere(wrong)[0])
         raise AssertionError(
-            f"{name}: {wrong.sum()} of {wrong.size} elements are wrong (K = {a.shape[1]}). "
-            f"At {at} it holds {c[at]}, not {exact[at]:.6g} +- {bound[at]:.2g}"
+            f"{name}: {wrong.sum()} of {wrong.size} elements are wrong. "
+            f"At {at} it holds {result[at]}, not {exact[at]:.9g} +- {allowed[at]:.2g}"
         )
+
+
+def assert_product(a: Values, b: Values, c: Values, name: str = "c", **options: Any) -> None:
+    """Raises AssertionError unless c is what ckreg.gemm(a, b, **options) should give."""
+    assert_close(c, *exact_and_bound(Part(a, b, options)), name)

@@ -1,104 +1,148 @@
-"""Runs a grouped GEMM on guarded arrays and checks all that it did."""
+"""Runs a function of the GEMM family on guarded arrays and checks all that it did."""
 
-import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import ckreg
-from ckreg import dtypes
-from ckreg.instance import Instance
-from ckreg.testing.buffers import ALIGNED, HOST, ODD, PACKED, Guarded, Memory, Spacing
-from ckreg.testing.compare import assert_product
+from ckreg.ops import batched_gemm, gemm_layernorm, gemm_reduce, grouped_gemm_fixed_nk
+from ckreg.ops._gemm import Sizes
+from ckreg.ops._reference import Part, Values, wide
+from ckreg.testing.buffers import Guarded
+from ckreg.testing.compare import assert_close, exact_and_bound
+from ckreg.testing.inputs import Inputs
 
-Sizes = tuple[int, int, int]  # M, N, K
+_F32_EPS = 2.0**-23
 
 
-@dataclass
-class Trial:
-    """How the arrays of a call are made. Each method returns the checked result."""
+def _check(parts: Sequence[Part], results: Sequence[Values]) -> None:
+    for idx, (part, result) in enumerate(zip(parts, results, strict=True)):
+        assert_close(result, *exact_and_bound(part), f"group {idx} (K = {part.a.shape[1]})")
 
-    dtype: object
-    layout: str = "RCR"
-    spacing: Spacing = PACKED
-    memory: Memory = HOST
-    instance: Instance[Any] | None = None
-    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
-    def _random(self, shape: Sequence[int]) -> NDArray[np.float32]:
-        """None is subnormal in f16, since gfx90a's matrix cores read those as zero."""
-        values = self.rng.standard_normal(shape, np.float32)
-        return values + np.copysign(np.float32(2**-14), values)
+class Trial(Inputs):
+    """Each method makes one call and returns its checked result."""
 
-    def matrix(self, operand: int, *shape: int, leading: int | None = None) -> Guarded:
-        """Operands 0 and 1 are random, and 2, the output, is poisoned."""
-        spacing = self.spacing if leading is None else Spacing(multiple=leading)
-        strides = spacing.strides(shape, self.layout[operand])
-        values = self._random(shape) if operand < 2 else None
-        dtype = dtypes.parse_triple(self.dtype)[operand]
-        return Guarded(self.memory, shape, strides, spacing.shift, dtype, values)
+    def _call(
+        self,
+        function: Callable[..., Any],
+        arguments: Sequence[Guarded],
+        tensors: dict[str, Guarded],
+        out: Any,
+        **more: Any,
+    ) -> tuple[list[Values], dict[str, Any]]:
+        """Returns the arguments and the options, on the host."""
+        arrays = {name: tensor.array for name, tensor in tensors.items()}
+        function(*(x.array for x in arguments), out=out, **arrays, **self.plain_options, **more)
+        options = self.plain_options | {name: tensor.input() for name, tensor in tensors.items()}
+        return [x.input() for x in arguments], options
+
+    def _matrices(self, sizes: Sizes, leading: Sequence[int | None] | None = None) -> list[Guarded]:
+        m, n, k = sizes
+        shapes = zip(((m, k), (k, n), (m, n)), leading or (None,) * 3, strict=True)
+        return [
+            self.matrix(idx, *shape, leading=stride) for idx, (shape, stride) in enumerate(shapes)
+        ]
+
+    def gemm(self, m: int, n: int, k: int, leading: Sizes | None = None) -> Values:
+        """`leading` may give the strides of A, B and C."""
+        a, b, c = self._matrices((m, n, k), leading)
+        (left, right), options = self._call(ckreg.gemm, (a, b), self.epilogue(m, n, k), c.array)
+        _check([Part(left, right, options)], [result := c.output()])
+        return result
+
+    def batched_gemm(self, batch: int, m: int, n: int, k: int, shared: str = "") -> Values:
+        """`shared` names an operand, a or b, that is one matrix for the whole batch."""
+        a = self.matrix(0, *[batch][: shared != "a"], m, k)
+        b = self.matrix(1, *[batch][: shared != "b"], k, n)
+        c, tensors = (
+            self.matrix(2, batch, m, n),
+            self.epilogue(m, n, k, batch, "abc".replace(shared, "")),
+        )
+        inputs, options = self._call(ckreg.batched_gemm, (a, b), tensors, c.array)
+        _check(batched_gemm.parts(*inputs, **options), list(result := c.output()))
+        return result
 
     def grouped_gemm(
         self, groups: Sequence[Sizes], leading: Sequence[Sizes] | None = None
-    ) -> list[NDArray[Any]]:
-        """`leading` may give each group's strides of A, B and C."""
+    ) -> list[Values]:
         arrays = [
-            (
-                self.matrix(0, m, k, leading=strides[0]),
-                self.matrix(1, k, n, leading=strides[1]),
-                self.matrix(2, m, n, leading=strides[2]),
-            )
-            for (m, n, k), strides in zip(
-                groups, leading or itertools.repeat((None,) * 3), strict=False
-            )
+            self._matrices(sizes, leading[g] if leading else None) for g, sizes in enumerate(groups)
         ]
+        tensors = [self.epilogue(*sizes) for sizes in groups]
+        for own in tensors:  # These are not given by group.
+            own.update({name: tensors[0][name] for name in own.keys() & {"alpha", "beta"}})
+        given: dict[str, Any] = {
+            name: [own[name].array for own in tensors] for name in self.tensors
+        }
+        given |= {name: given[name][0] for name in given.keys() & {"alpha", "beta"} if groups}
         a, b, out = ([group[operand].array for group in arrays] for operand in range(3))
-        ckreg.grouped_gemm(a, b, out=out, instance=self.instance)
-        results = [c.output() for _, _, c in arrays]
-        for idx, (left, right, _) in enumerate(arrays):
-            assert_product(left.input(), right.input(), results[idx], f"group {idx}")
+        ckreg.grouped_gemm(a, b, **{"out": out, **given, **self.plain_options})
+        parts = [
+            Part(
+                left.input(),
+                right.input(),
+                self.plain_options | {key: x.input() for key, x in own.items()},
+            )
+            for (left, right, _), own in zip(arrays, tensors, strict=True)
+        ]
+        _check(parts, results := [c.output() for _, _, c in arrays])
         return results
 
-    def grouped_gemm_fixed_nk(self, rows: int, ends: Sequence[int], n: int, k: int) -> NDArray[Any]:
-        """Bad `ends` are expected to be clamped."""
+    def grouped_gemm_fixed_nk(self, rows: int, ends: Sequence[int], n: int, k: int) -> Values:
+        """The offsets cut the rows. Bad ones are expected to be clamped."""
         a, b, c = self.matrix(0, rows, k), self.matrix(1, len(ends), k, n), self.matrix(2, rows, n)
-        offsets = Guarded(self.memory, [len(ends)], [self.spacing.step], 0, "i32", np.array(ends))
-        ckreg.grouped_gemm_fixed_nk(
-            a.array, b.array, offsets.array, out=c.array, instance=self.instance
-        )
-        left, right, result = a.input(), b.input(), c.output()
-        bounds = [0, *np.maximum.accumulate(offsets.input().clip(0, rows))]
-        for idx, (start, end) in enumerate(itertools.pairwise(bounds)):
-            assert_product(left[start:end], right[idx], result[start:end], f"group {idx}")
-        if not (result[bounds[-1] :] == 0).all():
+        arguments = a, b, self.array("i32", [len(ends)], np.array(ends))
+        tensors = self.epilogue(rows, n, k, len(ends), "b")
+        inputs, options = self._call(ckreg.grouped_gemm_fixed_nk, arguments, tensors, c.array)
+        result, cuts = c.output(), grouped_gemm_fixed_nk.cuts(inputs[2], rows)
+        _check(grouped_gemm_fixed_nk.parts(*inputs, **options), [result[cut] for cut in cuts])
+        if not (wide(result[cuts[-1].stop if cuts else 0 :]) == 0).all():
             raise AssertionError("the rows past the last offset are not zero")
         return result
 
+    def weight_gradient(self, m: int, n: int, k: int, ends: Sequence[int]) -> Values:
+        """grouped_gemm_fixed_nk with offsets that cut K."""
+        a, b, c = self.matrix(0, m, k), self.matrix(1, k, n), self.matrix(2, len(ends), m, n)
+        arguments = a, b, self.array("i32", [len(ends)], np.array(ends))
+        tensors = self.epilogue(m, n, k, len(ends), "c")
+        inputs, options = self._call(ckreg.grouped_gemm_fixed_nk, arguments, tensors, c.array)
+        _check(grouped_gemm_fixed_nk.parts(*inputs, **options), list(result := c.output()))
+        return result
 
-def check_tile_edges(instance: Instance[Any], memory: Memory = HOST) -> None:
-    """Runs sizes at, below and above an instance's block, and empty ones, aligned and not."""
-    m, n, k = (instance.params[f"block_{axis}"] for axis in "mnk")
-    deep = (instance.params.get("stages", 1) + 3) * k  # reaches the steady part of a pipeline
-    for spacing, free_letter in (ALIGNED, "R"), (ODD, "C"):
-        layout = instance.layout.replace("*", free_letter)
-        trial = Trial(instance.dtype, layout, spacing, memory, instance)
-        try:
-            if instance.op == "grouped_gemm":
-                edges = [
-                    (m - 1, n + 1, k - 1),
-                    (m, n, deep),
-                    (m + 1, n - 1, k + 1),
-                    (8, 8, deep + 3),
-                ]
-                trial.grouped_gemm([*edges, (0, 3, 5), (3, 0, 5), (2, 3, 0), (1, 1, 1), (3, 4, k)])
-            else:
-                ends = list(itertools.accumulate((m - 1, 0, m, m + 1, 1)))
-                sizes = [(n, deep), (n - 1, k + 1)] if spacing is ALIGNED else [(n + 1, k - 1)]
-                for cols, depth in sizes:
-                    trial.grouped_gemm_fixed_nk(ends[-1] + 2, ends, cols, depth)
-        except ckreg.NoInstanceError:
-            if spacing is ALIGNED:
-                raise
+    def gemm_reduce(self, m: int, n: int, k: int) -> Values:
+        a, b, c = self._matrices((m, n, k))
+        rows = {name: self.array("f32", [m], None) for name in gemm_reduce.REDUCTIONS}
+        out = [x.array for x in (c, *rows.values())]
+        (left, right), options = self._call(
+            ckreg.gemm_reduce, (a, b), self.epilogue(m, n, k), out, reductions=list(rows)
+        )
+        _check([Part(left, right, options)], [result := c.output()])
+        for name, reduce in gemm_reduce.REDUCTIONS.items():
+            found, exact = rows[name].output(), reduce(wide(result))
+            if name != "max":
+                assert_close(
+                    found, exact, _F32_EPS * np.sqrt(n + 1) * reduce(np.abs(wide(result))), name
+                )
+            elif not np.array_equal(found, exact):
+                raise AssertionError("max is wrong")
+        return result
+
+    def gemm_layernorm(self, m: int, n: int, k: int) -> Values:
+        a, b, c = self._matrices((m, n, k))
+        vectors = [self.array(self.dtypes[2], [n], self.random(self.dtypes[2], [n])) for _ in "12"]
+        inputs, options = self._call(
+            ckreg.gemm_layernorm, (a, b, *vectors), self.epilogue(m, n, k), c.array
+        )
+        result, (left, right, weight, shift) = c.output(), inputs
+        if result.size:
+            # An error in x moves its own element and the mean, and the spread by as much again.
+            x, bound = exact_and_bound(Part(left, right, options))
+            error = (bound + _F32_EPS * np.abs(x)).max(axis=1, keepdims=True)
+            spread = np.sqrt(x.var(axis=1, keepdims=True) + gemm_layernorm.EPSILON)
+            z = np.abs(x - x.mean(axis=1, keepdims=True)) / spread
+            relative = error / spread + _F32_EPS * np.sqrt(n)
+            bound = relative * (2 + z) * np.abs(wide(weight)) + _F32_EPS * np.abs(wide(shift))
+            assert_close(result, gemm_layernorm.reference(*inputs, **options), bound)
+        return result

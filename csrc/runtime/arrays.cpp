@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 
+#include <algorithm>
 #include <climits>
 
 namespace ckreg {
@@ -7,9 +8,12 @@ namespace ckreg {
 namespace {
 
 template <class Integer>
-void set_axes(View& view, int rank, const Integer* shape, const Integer* strides, int stride_unit) {
-  if (rank != view.rank)
-    fail(kArgumentError, view.name, " has ", rank, " dimensions, but must have ", view.rank, ".");
+void set_axes(View& view, Ranks ranks, int rank, const Integer* shape, const Integer* strides,
+              int stride_unit) {
+  if (rank < ranks.least || rank > ranks.most)
+    fail(kArgumentError, view.name, " has ", rank, " dimensions, but must have ",
+         ranks.least < ranks.most ? std::to_string(ranks.least) + " to " : "", ranks.most, ".");
+  view.rank = rank;
   for (int axis = 0; axis < rank; ++axis) {
     if (shape[axis] > INT_MAX)
       fail(kArgumentError, view.name, " has an axis of length ", shape[axis],
@@ -46,9 +50,12 @@ const char* platform_name(Place place) {
   return nullptr;
 }
 
-Arrays::Arrays(const py::list& dtypes, py::object library_of)
-    : library_of_(std::move(library_of)),
+Arrays::Arrays(const py::list& dtypes, const py::list& default_outputs, py::object parse,
+               py::object library_of)
+    : parse_dtype_(std::move(parse)),
+      library_of_(std::move(library_of)),
       is_neg_(owned(PyUnicode_InternFromString("is_neg"))),
+      is_conj_(owned(PyUnicode_InternFromString("is_conj"))),
       requires_grad_(owned(PyUnicode_InternFromString("requires_grad"))),
       dtype_keyword_(py::make_tuple(owned(PyUnicode_InternFromString("dtype")))) {
   for (const py::handle dtype : dtypes) {
@@ -56,12 +63,38 @@ Arrays::Arrays(const py::list& dtypes, py::object library_of)
     dtypes_.push_back({dtype.attr("name").cast<std::string>(), numpy,
                        dtype.attr("dlpack_code").cast<int>(), int(numpy.itemsize())});
   }
+  for (const py::handle each : default_outputs) {
+    const py::tuple names = each.cast<py::tuple>();
+    products_.push_back({parse_dtype(names[0]), parse_dtype(names[1]), parse_dtype(names[2])});
+  }
 }
 
-int Arrays::dtype_index(const std::string& name) const {
-  for (size_t idx = 0; idx < dtypes_.size(); ++idx)
-    if (dtypes_[idx].name == name) return idx;
-  throw std::logic_error("no dtype is named " + name);
+DType Arrays::default_output(DType a, DType b) const {
+  for (const auto& product : products_)
+    if (product[0] == a && product[1] == b) return product[2];
+  return a;
+}
+
+DType Arrays::parse_dtype(py::handle spelling) const {
+  const std::string name = parse_dtype_(spelling).cast<std::string>();
+  return DType(std::ranges::find(dtypes_, name, &Known::name) - dtypes_.begin());
+}
+
+void Arrays::require_same_dtype(const View& view, const View& first) const {
+  if (view.dtype != first.dtype)
+    fail(kArgumentTypeError, view.name, " has dtype ", name_of(view.dtype), ", but ", first.name,
+         " has ", name_of(first.dtype), ".");
+}
+
+py::tuple Arrays::hold_list(py::handle arrays, const char* name, long long length,
+                            std::vector<py::object>& held) {
+  if (!PySequence_Check(arrays.ptr()) && !py::isinstance<py::iterable>(arrays))
+    fail(kArgumentTypeError, name, " is a ", Py_TYPE(arrays.ptr())->tp_name,
+         ", but must be a list of arrays.");
+  const py::tuple tuple = held.emplace_back(owned(PySequence_Tuple(arrays.ptr())));
+  if (length >= 0 && tuple.size() != size_t(length))
+    fail(kArgumentError, name, " has ", tuple.size(), " groups, but a has ", length, ".");
+  return tuple;
 }
 
 const Library& Arrays::library_of(py::handle array, Name name) {
@@ -89,18 +122,25 @@ const Library& Arrays::library_of(py::handle array, Name name) {
   return libraries_.emplace_back(std::move(library));
 }
 
-View Arrays::read(py::handle array, Name name, int rank) {
+View Arrays::locate(py::handle array, Name name, Ranks ranks) {
   View view;
   view.name = name;
   view.object = array.ptr();
   view.library = &library_of(array, name);
-  view.rank = rank;
-  if (view.library->is_numpy) {
-    read_numpy(array, view);
-  } else {
-    view.library->exchange ? read_exchanged(array, view) : read_described(array, view);
-    if (!view.library->grad_enabled.is_none()) check_torch_flags(array, view);
-  }
+  view.conjugated = false;
+  if (view.library->is_numpy)
+    read_numpy(array, ranks, view);
+  else if (view.library->exchange)
+    read_exchanged(array, ranks, view);
+  else
+    read_described(array, ranks, view);
+  return view;
+}
+
+View Arrays::read(py::handle array, Name name, Ranks ranks) {
+  View view = locate(array, name, ranks);
+  if (!view.library->is_numpy && !view.library->grad_enabled.is_none())
+    read_torch_flags(array, view);
   if (!platform_name(view.place))
     fail(kArgumentError, name, " is on ", py::str(array.attr("device")),
          ", but must be on the CPU or on an AMD or NVIDIA GPU.");
@@ -113,8 +153,8 @@ View Arrays::read(py::handle array, Name name, int rank) {
   return view;
 }
 
-View Arrays::read_beside(const View& first, py::handle array, Name name, int rank) {
-  const View view = read(array, name, rank);
+View Arrays::read_beside(const View& first, py::handle array, Name name, Ranks ranks) {
+  const View view = read(array, name, ranks);
   if (view.library != first.library && view.library->name != first.library->name)
     fail(kArgumentTypeError, name, " is a ", view.library->name, " array, but ", first.name,
          " is a ", first.library->name, " array.");
@@ -124,41 +164,56 @@ View Arrays::read_beside(const View& first, py::handle array, Name name, int ran
   return view;
 }
 
+View Arrays::read_plain(const View& first, py::handle array, Name name, Ranks ranks) {
+  const View view = read_beside(first, array, name, ranks);
+  if (view.conjugated)
+    fail(kArgumentError, name, " is a conjugated view. Pass its resolve_conj().");
+  return view;
+}
+
 View Arrays::read_output(const View& first, py::handle array, Name name, int rank) {
-  const View view = read_beside(first, array, name, rank);
+  const View view = read_plain(first, array, name, {rank, rank});
   if (view.library->is_numpy && !py::reinterpret_borrow<py::array>(array).writeable())
     fail(kArgumentError, name, " is read-only.");
   return view;
 }
 
+template <class Matches>
+bool Arrays::find_dtype(View& view, Matches matches) const {
+  const auto found = std::ranges::find_if(dtypes_, matches);
+  if (found == dtypes_.end()) return false;
+  view.dtype = DType(found - dtypes_.begin());
+  view.itemsize = found->itemsize;
+  return true;
+}
+
 // Neither DLPack nor the buffer protocol carries the dtypes of ml_dtypes.
-void Arrays::read_numpy(py::handle object, View& view) const {
+void Arrays::read_numpy(py::handle object, Ranks ranks, View& view) const {
   const auto array = py::reinterpret_borrow<py::array>(object);
   set_dtype(view, array.dtype());
   view.place = {dlpack::kCpu, 0};
   view.data = static_cast<char*>(const_cast<void*>(array.data()));
-  set_axes(view, array.ndim(), array.shape(), array.strides(), view.itemsize);
+  set_axes(view, ranks, array.ndim(), array.shape(), array.strides(), view.itemsize);
 }
 
-void Arrays::read_exchanged(py::handle array, View& view) const {
+void Arrays::read_exchanged(py::handle array, Ranks ranks, View& view) const {
   dlpack::Tensor tensor;
   if (view.library->exchange->view(array.ptr(), &tensor) != 0) {
     const std::string cause = py::str(py::error_already_set().value());
     fail(kArgumentTypeError, view.name,
          " is no dense array in memory: ", cause.substr(0, cause.find('\n')));
   }
-  view.itemsize = tensor.bits / 8;
-  for (view.dtype = 0; view.dtype < int(dtypes_.size()); ++view.dtype)
-    if (dtypes_[view.dtype].dlpack_code == tensor.code &&
-        dtypes_[view.dtype].itemsize == view.itemsize)
-      break;
-  if (view.dtype == int(dtypes_.size()) || tensor.lanes != 1) fail_dtype(view);
+  const auto matches = [&](const Known& known) {
+    return known.dlpack_code == tensor.code && 8 * known.itemsize == tensor.bits &&
+           tensor.lanes == 1;
+  };
+  if (!find_dtype(view, matches)) fail_dtype(view);
   view.place = {tensor.device_type, tensor.device_type == dlpack::kCpu ? 0 : tensor.device_id};
   view.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
-  set_axes(view, tensor.ndim, tensor.shape, tensor.strides, 1);
+  set_axes(view, ranks, tensor.ndim, tensor.shape, tensor.strides, 1);
 }
 
-void Arrays::read_described(py::handle array, View& view) const {
+void Arrays::read_described(py::handle array, Ranks ranks, View& view) const {
   const py::tuple fields = view.library->describe(array);
   view.data = reinterpret_cast<char*>(fields[0].cast<uintptr_t>());
   set_dtype(view, fields[1]);
@@ -169,20 +224,18 @@ void Arrays::read_described(py::handle array, View& view) const {
     lengths[axis] = shape[axis].cast<long long>();
     steps[axis] = strides[axis].cast<long long>();
   }
-  set_axes(view, shape.size(), lengths, steps, view.itemsize);
+  set_axes(view, ranks, shape.size(), lengths, steps, view.itemsize);
 }
 
 void Arrays::set_dtype(View& view, py::handle numpy_dtype) const {
   // Nearly always it is the same object, and comparing values is slow.
-  for (const bool by_value : {false, true})
-    for (view.dtype = 0; view.dtype < int(dtypes_.size()); ++view.dtype) {
-      const DType& dtype = dtypes_[view.dtype];
-      view.itemsize = dtype.itemsize;
-      if (by_value ? !numpy_dtype.is_none() && dtype.numpy.equal(numpy_dtype)
-                   : dtype.numpy.is(numpy_dtype))
-        return;
-    }
-  fail_dtype(view);
+  const auto same = [&](const Known& known) { return known.numpy.is(numpy_dtype); };
+  const auto equal = [&](const Known& known) {
+    return !numpy_dtype.is_none() && known.numpy.equal(numpy_dtype);
+  };
+  if (!find_dtype(view, same) && !find_dtype(view, equal)) fail_dtype(view);
+  if (view.dtype == DType::kI4)
+    fail(kArgumentTypeError, view.name, " has an i4 in each byte. Pack it with ckreg.pack_int4.");
 }
 
 void Arrays::fail_dtype(const View& view) const {
@@ -190,13 +243,16 @@ void Arrays::fail_dtype(const View& view) const {
   if (py::getattr(dtype, "isnative", py::bool_(true)).is(py::bool_(false)))
     fail(kArgumentTypeError, view.name, " is byte-swapped. Convert it with astype().");
   std::string known;
-  for (const DType& each : dtypes_) known += (known.empty() ? "" : ", ") + each.name;
+  for (const Known& each : dtypes_) known += (known.empty() ? "" : ", ") + each.name;
   fail(kArgumentTypeError, view.name, " has dtype ", py::str(dtype), ", which is none of ", known,
        ".");
 }
 
 // PyTorch hands over the raw memory of a tensor, whatever it owes to it.
-void Arrays::check_torch_flags(py::handle array, const View& view) const {
+void Arrays::read_torch_flags(py::handle array, View& view) const {
+  if (view.dtype == DType::kC64 || view.dtype == DType::kC128)
+    view.conjugated =
+        owned(PyObject_CallMethodNoArgs(array.ptr(), is_conj_.ptr())).ptr() == Py_True;
   if (owned(PyObject_CallMethodNoArgs(array.ptr(), is_neg_.ptr())).ptr() == Py_True)
     fail(kArgumentError, view.name, " is a lazily negated view. Pass its resolve_neg().");
   if (owned(PyObject_GetAttr(array.ptr(), requires_grad_.ptr())).ptr() == Py_True &&
@@ -206,18 +262,22 @@ void Arrays::check_torch_flags(py::handle array, const View& view) const {
          "or pass detach().");
 }
 
-View Arrays::allocate(const View& like, int dtype, long long rows, long long cols,
+View Arrays::allocate(const View& like, DType dtype, std::span<const long long> shape,
                       py::object& owner) {
   const Library& library = *like.library;
   if (library.is_numpy) {
-    owner = py::array(dtypes_[dtype].numpy, {py::ssize_t(rows), py::ssize_t(cols)});
+    owner =
+        py::array(dtypes_[int(dtype)].numpy, std::vector<py::ssize_t>(shape.begin(), shape.end()));
   } else {
-    const py::tuple shape = py::make_tuple(rows, cols);
-    PyObject* arguments[] = {like.object, shape.ptr(),
-                             PyTuple_GET_ITEM(library.dtypes.ptr(), dtype)};
-    owner = owned(PyObject_Vectorcall(library.empty.ptr(), arguments, 2, dtype_keyword_.ptr()));
+    const py::tuple lengths = tuple_of(shape);
+    PyObject* arguments[] = {like.object, lengths.ptr(),
+                             PyTuple_GET_ITEM(library.dtypes.ptr(), int(dtype))};
+    if (arguments[2] == Py_None)
+      fail(kArgumentTypeError, library.name, " has no dtype ", name_of(dtype), ".");
+    owner = owned(PyObject_Vectorcall(library.empty.ptr(), arguments, 2,
+                                      dtype == like.dtype ? nullptr : dtype_keyword_.ptr()));
   }
-  return read_beside(like, owner, {"the new output"}, 2);
+  return locate(owner, {"the new array"}, {0, View::kMaxRank});
 }
 
 void* Arrays::current_stream(const View& view) {
@@ -229,9 +289,12 @@ void* Arrays::current_stream(const View& view) {
   return stream;
 }
 
-void Arrays::mark_written(const View& like, py::handle outputs) {
-  if (!like.library->is_numpy && !like.library->mark_written.is_none())
-    like.library->mark_written(outputs);
+void Arrays::mark_written(const std::vector<View>& outputs) {
+  if (outputs.empty() || outputs[0].library->is_numpy || outputs[0].library->mark_written.is_none())
+    return;
+  py::tuple arrays(outputs.size());
+  for (size_t idx = 0; idx < outputs.size(); ++idx) arrays[idx] = py::handle(outputs[idx].object);
+  outputs[0].library->mark_written(arrays);
 }
 
 }  // namespace ckreg

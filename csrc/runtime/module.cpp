@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "dispatcher.hpp"
+#include "shape.hpp"
 
 namespace ckreg {
 
@@ -11,34 +12,81 @@ namespace {
 // From a problem model: (M, N, K), and the row and column strides of A, B and C.
 using Described = std::pair<std::array<int, 3>, std::array<long long, 6>>;
 
-Group described_group(const Described& described) {
-  const auto [m, n, k] = described.first;
-  const auto matrix = [&](int idx, int rows, int cols) {
-    return Matrix{nullptr, rows > 1 ? described.second[2 * idx] : 0,
-                  cols > 1 ? described.second[2 * idx + 1] : 0};
+py::tuple shape_of_problem(const std::vector<Described>& described, const std::string& cut,
+                           int count, const std::array<long long, 3>& group_strides,
+                           const std::array<int, 4>& sizes) {
+  const Cut kind = cut == "listed"  ? Cut::kListed
+                   : cut == "batch" ? Cut::kBatch
+                   : cut == "rows"  ? Cut::kRows
+                                    : Cut::kDepth;
+  std::vector<Group> groups;
+  for (const auto& each : described) {
+    const auto [m, n, k] = each.first;
+    const auto matrix = [&](int idx, int rows, int cols) {
+      return Matrix{nullptr, rows > 1 ? each.second[2 * idx] : 0,
+                    cols > 1 ? each.second[2 * idx + 1] : 0};
+    };
+    if (kind != Cut::kListed || (m && n))
+      groups.push_back({matrix(0, m, k), matrix(1, (k + sizes[3] - 1LL) / sizes[3], n),
+                        matrix(2, m, n), m, n, k, false});
+  }
+  const auto [a, b, c] = count > 1 ? group_strides : std::array<long long, 3>{};
+  return shape_of(groups, {kind, count, nullptr, 0, a, b, c},
+                  {sizes[0], sizes[1], sizes[2], sizes[3]})
+      .to_python();
+}
+
+Launcher launcher_of(const py::object& target) {
+  if (py::isinstance<GpuFunction>(target)) return {target.cast<GpuFunction>(), {}};
+  return {std::nullopt, target.is_none() ? py::object() : target};
+}
+
+std::unique_ptr<Plan> cpu_plan(uintptr_t gemm, uintptr_t rows, int k_batch,
+                               long long workspace_bytes) {
+  auto plan = std::make_unique<CpuPlan>();
+  plan->gemm = reinterpret_cast<CpuGemm>(gemm);
+  plan->rows = reinterpret_cast<CpuRows>(rows);
+  plan->k_batch = k_batch;
+  plan->workspace_bytes = workspace_bytes;
+  return plan;
+}
+
+// `kernel` is a ckreg.kernel.GpuKernel.
+std::unique_ptr<Plan> gpu_plan(const py::object& kernel, const py::object& gemm,
+                               const py::object& rows, int max_blocks, int compute_units,
+                               int k_batch) {
+  const auto positive = [&](const char* name) {
+    const int value = kernel.attr(name).cast<int>();
+    if (value < 1) fail(kDeviceError, "A kernel's ", name, " must be positive, not ", value, ".");
+    return value;
   };
-  return {matrix(0, m, k), matrix(1, k, n), matrix(2, m, n), m, n, k};
+  auto plan = std::make_unique<GpuPlan>();
+  plan->gemm = launcher_of(gemm);
+  plan->rows = launcher_of(rows);
+  plan->tile_m = positive("tile_m");
+  plan->tile_n = positive("tile_n");
+  plan->tile_k = positive("tile_k");
+  plan->table_bytes = positive("table_bytes");
+  if (sizeof(GemmHeader) + plan->table_bytes > gpu::kCuda.max_argument_bytes)
+    fail(kDeviceError, "A kernel's table_bytes is ", plan->table_bytes,
+         ", which is more than a launch takes.");
+  const int slot_bytes = kernel.attr("slot_bytes").cast<int>();
+  plan->slot_bytes = std::max(slot_bytes, 1);
+  plan->k_batch = slot_bytes > 0 ? k_batch : 1;
+  plan->workspace_bytes = kernel.attr("workspace_bytes").cast<long long>();
+  plan->max_blocks = std::max(max_blocks, 1);
+  plan->compute_units = compute_units;
+  return plan;
 }
 
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
   using namespace py::literals;
+  using Array = py::handle;
 
-  module.def("shape_of_list",
-             [](const std::vector<Described>& described, const Itemsizes& itemsizes) {
-               std::vector<Group> groups;
-               for (const Described& each : described)
-                 if (const Group group = described_group(each); group.m && group.n)
-                   groups.push_back(group);
-               return shape_of_list(groups, itemsizes).to_python();
-             });
-  module.def("shape_of_rows", [](const Described& whole, long long num_groups,
-                                 long long b_group_stride, const Itemsizes& itemsizes) {
-    return shape_of_rows(described_group(whole), num_groups, num_groups > 1 ? b_group_stride : 0,
-                         itemsizes)
-        .to_python();
-  });
+  module.def("shape_of", shape_of_problem);
+  module.attr("STREAM_K") = kStreamK;
 
   py::class_<GpuFunction>(module, "GpuFunction");
   py::class_<Driver>(module, "Driver")
@@ -47,31 +95,50 @@ PYBIND11_MODULE(_native, module) {
       .def("load", &Driver::load);
   module.def("driver", &Driver::open, py::return_value_policy::reference);
 
-  py::class_<Plan>(module, "Plan")
-      .def_static("cpu",
-                  [](uintptr_t function, long long workspace_bytes) {
-                    Plan plan;
-                    plan.cpu = reinterpret_cast<CpuGemm>(function);
-                    plan.workspace_bytes = workspace_bytes;
-                    return plan;
-                  })
-      .def_static("tiled", [](py::object target, int tile_m, int tile_n, int table_capacity,
-                              int max_blocks, long long workspace_bytes) {
-        if (tile_m < 1 || tile_n < 1 || max_blocks < 1)
-          fail(kDeviceError, "A kernel's tile sizes and block count must be positive.");
-        Plan plan = {nullptr, {}, {}, workspace_bytes, tile_m, tile_n, table_capacity, max_blocks};
-        if (py::isinstance<GpuFunction>(target))
-          plan.gpu = target.cast<GpuFunction>();
-        else
-          plan.emulator = std::move(target);
-        return plan;
-      });
+  py::class_<Plan>(module, "Plan").def_static("cpu", cpu_plan).def_static("gpu", gpu_plan);
 
   py::class_<Dispatcher>(module, "Dispatcher")
-      .def(py::init<const py::list&, py::object, py::object, py::object, py::object, size_t>(),
-           "dtypes"_a, "parse_dtype"_a, "library_of"_a, "emulation"_a, "make_plan"_a, "max_plans"_a)
-      .def("grouped_gemm", &Dispatcher::grouped_gemm)
-      .def("grouped_gemm_fixed_nk", &Dispatcher::grouped_gemm_fixed_nk)
+      .def(py::init([](const py::list& dtypes, const py::list& default_outputs,
+                       py::object parse_dtype, py::object library_of, py::object emulation,
+                       py::object make_plan, size_t max_plans) {
+             return new Dispatcher(Arrays(dtypes, default_outputs, parse_dtype, library_of),
+                                   emulation, make_plan, max_plans);
+           }),
+           "dtypes"_a, "default_outputs"_a, "parse_dtype"_a, "library_of"_a, "emulation"_a,
+           "make_plan"_a, "max_plans"_a)
+      .def("gemm",
+           [](Dispatcher& self, Array a, Array b, const py::dict& options) {
+             return self.call("gemm", options,
+                              [&](CallReader& read) { return read.batch(a, b, 2); });
+           })
+      .def("batched_gemm",
+           [](Dispatcher& self, Array a, Array b, const py::dict& options) {
+             return self.call("batched_gemm", options,
+                              [&](CallReader& read) { return read.batch(a, b, 3); });
+           })
+      .def("grouped_gemm",
+           [](Dispatcher& self, Array a, Array b, const py::dict& options) {
+             return self.call("grouped_gemm", options,
+                              [&](CallReader& read) { return read.list(a, b); });
+           })
+      .def("grouped_gemm_fixed_nk",
+           [](Dispatcher& self, Array a, Array b, Array offsets, const py::dict& options) {
+             return self.call("grouped_gemm_fixed_nk", options,
+                              [&](CallReader& read) { return read.by_offsets(a, b, offsets); });
+           })
+      .def("gemm_reduce",
+           [](Dispatcher& self, Array a, Array b, const std::vector<int>& statistics,
+              const py::dict& options) {
+             return self.call("gemm_reduce", options,
+                              [&](CallReader& read) { return read.reduce(a, b, statistics); });
+           })
+      .def("gemm_layernorm",
+           [](Dispatcher& self, Array a, Array b, Array weight, Array shift, float epsilon,
+              const py::dict& options) {
+             return self.call("gemm_layernorm", options, [&](CallReader& read) {
+               return read.layernorm(a, b, weight, shift, epsilon);
+             });
+           })
       .def_readonly("plans", &Dispatcher::plans);
 }
 

@@ -3,6 +3,7 @@
 #include <pybind11/numpy.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <numeric>
 #include <vector>
@@ -87,23 +88,40 @@ void check_pairs(std::span<Footprint> prints) {
       }
 }
 
-// Two elements meet if i * |row stride| = j * |column stride| has a solution within the shape.
-bool overlaps_itself(const View& matrix) {
-  const long long rows = matrix.shape[0], cols = matrix.shape[1];
-  const long long down = std::abs(matrix.strides[0]), across = std::abs(matrix.strides[1]);
-  if (down == 0 || across == 0) return (down == 0 && rows > 1) || (across == 0 && cols > 1);
-  if (down >= across * cols) return false;
-  const long long common = std::gcd(down, across);
-  return across / common < rows && down / common < cols;
+// Two elements differ first along some axis. Moving both to the start of it, and of those before,
+// leaves the question whether its first slice meets the others.
+bool overlaps_itself(View view) {
+  std::array<std::pair<long long, long long>, View::kMaxRank> axes = {};  // |stride|, length
+  for (int axis = 0; axis < view.rank; ++axis)
+    axes[axis] = {std::abs(view.strides[axis]), view.shape[axis]};
+  std::sort(axes.begin(), axes.end());
+  long long reach = 0;
+  bool nested = true;
+  for (const auto& [stride, length] : axes) {
+    nested &= length <= 1 || stride > reach;
+    reach += (length - 1) * stride;
+  }
+  if (nested) return false;
+
+  for (int axis = 0; axis < view.rank; ++axis) {
+    View rest = view;
+    rest.data += view.strides[axis] * view.itemsize;
+    rest.shape[axis] -= 1;
+    view.shape[axis] = 1;
+    if (!rest.empty() && shares_memory(view, rest)) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-void refuse_overlap(std::span<const View> inputs, std::span<const View> outputs) {
+void refuse_overlap(const std::vector<const View*>& inputs,
+                    const std::vector<const View*>& outputs) {
   std::vector<Footprint> prints;
   prints.reserve(inputs.size() + outputs.size());
   for (const bool is_output : {false, true})
-    for (const View& view : is_output ? outputs : inputs) {
+    for (const View* each : is_output ? outputs : inputs) {
+      const View& view = *each;
       if (view.empty()) continue;
       if (is_output && overlaps_itself(view))
         fail(kArgumentError, view.name, " overlaps itself: its shape is ",

@@ -1,38 +1,58 @@
 // What Python decided for a signature, and the code that fills it with one call's arrays.
 #pragma once
 
-#include <optional>
-#include <span>
-
+#include "arrays.hpp"
+#include "call.hpp"
 #include "driver.hpp"
-#include "errors.hpp"
-#include "shape.hpp"
 
 namespace ckreg {
 
-// What a plan needs from the call, beside its groups.
-struct Launch {
-  GemmOptions options;
-  void* stream;
-  py::object regions;  // for the emulator: the memory that the call may touch
+class Plan {
+ public:
+  virtual ~Plan() = default;
+  virtual void run(Call& call, Arrays& arrays) const = 0;
+
+ protected:
+  // From the caller's allocator, which orders reuse by stream: it may go once the work is queued.
+  static char* allocate_scratch(Call& call, Arrays& arrays, long long count, long long bytes_each) {
+    if (count * bytes_each == 0) return nullptr;
+    const long long shape[] = {count, bytes_each};
+    return call.scratch
+        .emplace_back(arrays.allocate(call.first(), DType::kU8, shape, call.held.emplace_back()))
+        .data;
+  }
 };
 
-struct Plan {
-  // Exactly one of these three is set.
-  CpuGemm cpu = nullptr;
+struct CpuPlan : Plan {
+  CpuGemm gemm;
+  CpuRows rows;
+  int k_batch;
+  long long workspace_bytes;
+
+  void run(Call& call, Arrays& arrays) const override;
+};
+
+// A loaded kernel, or the emulator's stand-in for it.
+struct Launcher {
   std::optional<GpuFunction> gpu;
-  py::object emulator;
+  py::object emulated;
 
-  long long workspace_bytes = 0;
-  int tile_m = 0, tile_n = 0, table_capacity = 0, max_blocks = 0;
+  void operator()(const Call& call, int blocks, std::span<char> arguments) const;
+};
 
-  void run_list(std::span<const Group> groups, const Launch& launch) const;
-  void run_rows(const Group& whole, const RowOffsets& offsets, int num_groups,
-                const Itemsizes& itemsizes, const Launch& launch) const;
+struct GpuPlan : Plan {
+  Launcher gemm, rows;
+  int tile_m, tile_n, tile_k, table_bytes;
+  int slot_bytes;  // of a partial tile
+  int max_blocks, compute_units;
+  int k_batch;  // or kStreamK
+  long long workspace_bytes;
+
+  void run(Call& call, Arrays& arrays) const override;
 
  private:
-  class Arguments;
-  void submit(Arguments& arguments, const Launch& launch) const;
+  long long count_tiles(const Group& group, const GroupSource& source) const;
+  void submit(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const;
 };
 
 }  // namespace ckreg

@@ -11,10 +11,10 @@ namespace {
 
 class OperandSummary {
  public:
-  // `slide` is a step in elements by which the start of the matrix may move.
-  void add(const Matrix& matrix, int rows, int cols, int itemsize, long long slide = 0) {
+  // `slide` has the bits of each step, in bytes, by which the start of the matrix may move.
+  void add(const Matrix& matrix, int rows, int cols, int itemsize, long long slide) {
     if (rows == 0 || cols == 0) return;
-    const uint64_t start = reinterpret_cast<uintptr_t>(matrix.data) | slide * itemsize;
+    const uint64_t start = reinterpret_cast<uintptr_t>(matrix.data) | slide;
     row_major_ &= cols == 1 || matrix.col_stride == 1;
     column_major_ &= rows == 1 || matrix.row_stride == 1;
     row_bits_ |= start | matrix.row_stride * itemsize;
@@ -51,39 +51,33 @@ Shape::Extent extent(double typical, int largest) {
 
 }  // namespace
 
-Shape shape_of_list(std::span<const Group> groups, const Itemsizes& itemsizes) {
+Shape shape_of(std::span<const Group> groups, const GroupSource& source, const Sizes& sizes) {
+  const bool cuts_rows = source.cut == Cut::kRows, cuts_depth = source.cut == Cut::kDepth;
   OperandSummary a, b, c;
   double rows = 0, cols = 0, outputs = 0, products = 0;
   int max_m = 0, max_n = 0, max_k = 0;
-  for (const Group& group : groups) {
-    a.add(group.a, group.m, group.k, itemsizes[0]);
-    b.add(group.b, group.k, group.n, itemsizes[1]);
-    c.add(group.c, group.m, group.n, itemsizes[2]);
-    rows += group.m;
-    cols += group.n;
-    outputs += double(group.m) * group.n;
-    products += double(group.m) * group.n * group.k;
-    max_m = std::max(max_m, group.m);
-    max_n = std::max(max_n, group.n);
-    max_k = std::max(max_k, group.k);
+  for (const Group& g : groups) {
+    const long long a_step = cuts_rows ? g.a.row_stride : cuts_depth ? g.a.col_stride : 0;
+    a.add(g.a, g.m, g.k, sizes.a, source.a_stride | a_step * sizes.a);
+    b.add(g.b, sizes.b_pack == 2 ? g.k - g.k / 2 : g.k, g.n, sizes.b,
+          source.b_stride | cuts_depth * g.b.row_stride * sizes.b);
+    c.add(g.c, g.m, g.n, sizes.c, source.c_stride | cuts_rows * g.c.row_stride * sizes.c);
+    rows += g.m;
+    cols += g.n;
+    outputs += double(g.m) * g.n;
+    products += double(g.m) * g.n * g.k;
+    max_m = std::max(max_m, g.m);
+    max_n = std::max(max_n, g.n);
+    max_k = std::max(max_k, g.k);
   }
-  if (groups.empty()) return {{a.finish(), b.finish(), c.finish()}, 0, {}};
-  return {{a.finish(), b.finish(), c.finish()},
-          bucket_near(rows * cols / outputs),
-          {extent(outputs / cols, max_m), extent(outputs / rows, max_n),
-           extent(products / outputs, max_k)}};
-}
+  if (outputs == 0) return {{a.finish(), b.finish(), c.finish()}, 0, {}};
 
-Shape shape_of_rows(const Group& whole, long long num_groups, long long b_group_stride,
-                    const Itemsizes& itemsizes) {
-  OperandSummary a, b, c;
-  a.add(whole.a, whole.m, whole.k, itemsizes[0], whole.a.row_stride);
-  b.add(whole.b, whole.k, whole.n, itemsizes[1], b_group_stride);
-  c.add(whole.c, whole.m, whole.n, itemsizes[2], whole.c.row_stride);
-  const double used = std::max(std::min<long long>(num_groups, whole.m), 1LL);
+  // Only the device knows where offsets cut, so the parts are taken to be even.
+  const double count = std::max(cuts_rows ? std::min(source.count, max_m) : source.count, 1);
   return {{a.finish(), b.finish(), c.finish()},
-          bucket_near(used),
-          {extent(whole.m / used, whole.m), extent(whole.n, whole.n), extent(whole.k, whole.k)}};
+          bucket_near(rows * cols / outputs * count),
+          {extent(outputs / cols / (cuts_rows ? count : 1), max_m), extent(outputs / rows, max_n),
+           extent(products / outputs / (cuts_depth ? count : 1), max_k)}};
 }
 
 pybind11::tuple Shape::to_python() const {

@@ -3,14 +3,16 @@
 
 #include <pybind11/pybind11.h>
 
-#include <array>
 #include <span>
 
 #include <ckreg/gemm_args.hpp>
 
 namespace ckreg {
 
-using Itemsizes = std::array<int, 3>;  // of A, B and C
+struct Sizes {
+  int a, b, c;  // bytes of an item
+  int b_pack;   // elements in an item of B
+};
 
 // Plain integers with no padding, since the bytes are a key of the plan cache.
 struct Shape {
@@ -28,11 +30,7 @@ struct Shape {
   pybind11::tuple to_python() const;
 };
 
-// The groups must have rows and columns.
-Shape shape_of_list(std::span<const Group> groups, const Itemsizes& itemsizes);
-
-// `whole` is cut into groups at rows that only the device knows.
-Shape shape_of_rows(const Group& whole, long long num_groups, long long b_group_stride,
-                    const Itemsizes& itemsizes);
+// Listed groups must have rows and columns.
+Shape shape_of(std::span<const Group> groups, const GroupSource& source, const Sizes& sizes);
 
 }  // namespace ckreg

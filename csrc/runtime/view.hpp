@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include <ostream>
+#include <span>
 
 #include <ckreg/gemm_args.hpp>
 
@@ -27,6 +28,16 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
+struct Ranks {
+  int least, most;
+};
+
+inline pybind11::tuple tuple_of(std::span<const long long> values, int factor = 1) {
+  pybind11::tuple result(values.size());
+  for (size_t idx = 0; idx < values.size(); ++idx) result[idx] = values[idx] * factor;
+  return result;
+}
+
 struct View {
   static constexpr int kMaxRank = 3;
 
@@ -34,29 +45,28 @@ struct View {
   PyObject* object;  // borrowed for the call
   const Library* library;
   Place place;
-  int dtype, itemsize, rank;
+  DType dtype;
+  int itemsize, rank;
+  bool conjugated;  // its values are the conjugates of those in memory
   char* data;
   long long shape[kMaxRank];
   long long strides[kMaxRank];  // elements; 0 along an axis of length 1
 
-  bool empty() const {
-    for (int axis = 0; axis < rank; ++axis)
-      if (shape[axis] == 0) return true;
-    return false;
+  double size() const {
+    double product = 1;
+    for (int axis = 0; axis < rank; ++axis) product *= shape[axis];
+    return product;
   }
+  bool empty() const { return size() == 0; }
 
-  // Of the last two axes.
+  // Of a matrix, or of a stack of them.
+  long long rows() const { return shape[rank - 2]; }
+  long long cols() const { return shape[rank - 1]; }
   Matrix matrix() const { return {data, strides[rank - 2], strides[rank - 1]}; }
+  long long group_stride() const { return rank == 3 ? strides[0] * itemsize : 0; }  // bytes
 
-  pybind11::tuple shape_tuple() const { return scaled(shape, 1); }
-  pybind11::tuple byte_strides() const { return scaled(strides, itemsize); }
-
- private:
-  pybind11::tuple scaled(const long long* values, int factor) const {
-    pybind11::tuple result(rank);
-    for (int axis = 0; axis < rank; ++axis) result[axis] = values[axis] * factor;
-    return result;
-  }
+  pybind11::tuple shape_tuple() const { return tuple_of({shape, size_t(rank)}); }
+  pybind11::tuple byte_strides() const { return tuple_of({strides, size_t(rank)}, itemsize); }
 };
 
 }  // namespace ckreg

@@ -2,41 +2,115 @@
 #pragma once
 
 #include <ckreg/config.hpp>
-#include <ckreg/epilogue.hpp>
+#include <ckreg/epilogue/store.hpp>
+#include <ckreg/epilogue/terms.hpp>
+#include <ckreg/loader/scales.hpp>
 #include <ckreg/scheduler/tiles.hpp>
 
 namespace ckreg {
 
-template <class Scheduler, class Pipeline>
-CKREG_DEVICE void block_gemm(const GemmArgs<Config::kTableCapacity>& args, char* lds) {
-  using Product = BlockProduct<Config>;
-  using LoaderA = Config::Loader<Product::TileA, Config::kAAlongK>;
-  using LoaderB = Config::Loader<Product::TileB, Config::kBAlongK>;
+using Product = BlockProduct<Config>;
+using Sum = Config::Atom::Sum;
 
-  Tiles<Config> tiles(args);
-  Group tile;
-  for (unsigned round = 0; tiles.find(Scheduler::tile(round, args.header.num_blocks), tile);
-       ++round) {
-    const unsigned thread = thread_afresh(tile.k < 0) % Config::kThreads;
-    const Matrix &a = tile.a, &b = tile.b;
-    LoaderA loader_a(
-        {a.data, a.row_stride * kElementBytes, a.col_stride * kElementBytes, tile.m, tile.k},
-        thread);
-    LoaderB loader_b(
-        {b.data, b.col_stride * kElementBytes, b.row_stride * kElementBytes, tile.n, tile.k},
-        thread);
+// Narrows a tile to a share of its K steps.
+CKREG_DEVICE void take_share(Tile& tile, const Share& share) {
+  const unsigned steps = ceil_div(tile.k, Config::kBlockK), each = ceil_div(steps, share.parts);
+  const auto bound = [&](unsigned part) -> int {
+    return part * each < steps ? part * each * Config::kBlockK : tile.k;
+  };
+  const int begin = bound(share.begin), end = bound(share.end);
+  tile.first_k += begin;
+  tile.k = end - begin;
+}
+
+template <class Pipeline>
+CKREG_DEVICE void multiply(const Config::Args& args, const Tile& tile, Product& product,
+                           unsigned thread, char* lds) {
+  using LoaderA = Config::Loader<Config::A, Product::TileA, Config::kAAlongK>;
+  using LoaderB = Config::Loader<Config::B, Product::TileB, Config::kBAlongK>;
+  const GemmHeader& header = args.header;
+  const Group& whole = entry_of(args, tile.entry);
+  const Matrix a = of_group(whole.a, tile, header.source.a_stride);
+  const Matrix b = of_group({whole.b.data, whole.b.col_stride, whole.b.row_stride}, tile,
+                            header.source.b_stride);
+  LoaderA loader_a(
+      LoaderA::Source::of(a, tile.row, tile.m, tile.first_k, tile.k, header.options.conjugate_a),
+      thread);
+  LoaderB loader_b(
+      LoaderB::Source::of(b, tile.col, tile.n, tile.first_k, tile.k, header.options.conjugate_b),
+      thread);
+  Choose<Config::kBlockScales, ScaleLoader<Config>, NoScales> scales(args, tile, thread);
+  Pipeline::run(product, loader_a, loader_b, scales, ceil_div(tile.k, Config::kBlockK), lds);
+}
+
+CKREG_DEVICE void finish(const Config::Args& args, const Tile& tile, const Band<Config>& band,
+                         int top) {
+  if (!tile.blank) Terms<Config>::apply(args, tile, band, top);
+  const Config::Args& after = afresh(args);
+  const Matrix c = of_group(entry_of(after, tile.entry).c, tile, after.header.source.c_stride);
+  store_band(band.afresh(), after.header.options.output, c, tile.row + top, tile.col);
+}
+
+template <class Scheduler, class Pipeline>
+CKREG_DEVICE void block_gemm(const Config::Args& all_args, char* lds) {
+  constexpr int kBandRows = Band<Config>::kRows;
+  Scheduler scheduler;
+  Tiles<Config> tiles;
+  Share share;
+  Tile tile;
+  while (true) {
+    const Config::Args& args = afresh(all_args);
+    if (!scheduler.next(args, share) || !tiles.find(args, share.tile, tile)) return;
+    const unsigned thread = thread_afresh() % Config::kThreads;
     Product product(thread);
-    Pipeline::run(product, loader_a, loader_b, ceil_div(tile.k, Config::kBlockK), lds);
-    Epilogue<Config>::run(product, tile, args.header.options.f32_output, lds, thread);
+
+    // The second launch of a split takes a strip of rows from slots, and the first may fill one.
+    const bool adds_slots = args.header.partials.strips;
+    Slots slots = {share.slot, share.end - share.begin < share.parts};
+    int top = 0;
+    if (adds_slots) {
+      slots = Scheduler::slots(args, tile, share.tile);
+      if (slots.count == 1) continue;  // One block had all of it, and finished it.
+      const int strip = ceil_div(Config::kBlockM, share.parts);
+      top = share.begin * strip;
+      tile.m = least(tile.m, top + strip);
+      tile.k = 0;
+    } else {
+      if (args.header.options.num_terms && is_zero(read_scalar<Sum>(args.header.options.alpha)))
+        tile.k = 0;
+      if (slots.count) take_share(tile, share);
+    }
+    multiply<Pipeline>(args, tile, product, thread, lds);
+
+#pragma unroll 1
+    for (; top < tile.m; top += kBandRows) {
+      const Config::Args& args = afresh(all_args);
+      const Band<Config> band = {lds, thread_afresh() % Config::kThreads,
+                                 least(tile.m - top, kBandRows), tile.n};
+      tile.refresh();
+      block_barrier();
+      if (adds_slots) {
+        band.add_slots(args.header.partials.slots, slots, top);
+      } else {
+        band.fill(product, top / kBandRows);
+        block_barrier();
+        band.add_waves();
+      }
+      if (slots.count && !adds_slots)
+        band.save(args.header.partials.slots, slots.first, top);
+      else
+        finish(args, tile, band, top);
+    }
+    block_barrier();  // The next tile reuses LDS.
   }
 }
 
 }  // namespace ckreg
 
 // Defines the entry point that ckreg.plugin.BlockGemm launches, given a scheduler and a pipeline.
-#define CKREG_BLOCK_GEMM(...)                                                      \
-  CKREG_KERNEL(ckreg::Config::kThreads, ckreg::Config::kBlocksPerUnit)             \
-  block_gemm(CKREG_ARGUMENT ckreg::GemmArgs<ckreg::Config::kTableCapacity> args) { \
-    CKREG_LDS(lds, ckreg::Config::kLdsBytes);                                      \
-    ckreg::block_gemm<__VA_ARGS__>(args, lds);                                     \
+#define CKREG_BLOCK_GEMM(...)                                          \
+  CKREG_KERNEL(ckreg::Config::kThreads, ckreg::Config::kBlocksPerUnit) \
+  block_gemm(CKREG_ARGUMENT ckreg::Config::Args args) {                \
+    CKREG_LDS(lds, ckreg::Config::kLdsBytes);                          \
+    ckreg::block_gemm<__VA_ARGS__>(args, lds);                         \
   }

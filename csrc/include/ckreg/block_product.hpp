@@ -16,12 +16,14 @@ struct BlockProduct {
   static_assert(kRepeatsM * kTurnM == Config::kBlockM && kRepeatsN * kTurnN == Config::kBlockN);
   static_assert(kSlices * Config::kWavesK * Atom::kK == Config::kBlockK);
 
-  using TileA =
-      LdsTile<Config::kBlockM, Config::kBlockK, Config::kAAlongK || !Atom::kReadsTransposed>;
-  using TileB =
-      LdsTile<Config::kBlockN, Config::kBlockK, Config::kBAlongK || !Atom::kReadsTransposed>;
-  // A stage in LDS is a tile of A and then one of B.
-  static constexpr int kStageBytes = TileA::kBytes + TileB::kBytes;
+  using TileA = LdsTile<typename Config::ComputeA, Config::kBlockM, Config::kBlockK,
+                        Config::kAAlongK || !Atom::kReadsTransposed>;
+  using TileB = LdsTile<typename Config::ComputeB, Config::kBlockN, Config::kBlockK,
+                        Config::kBAlongK || !Atom::kReadsTransposed>;
+  // A stage in LDS is a tile of A, one of B and, with block scales, an f32 for each of their rows.
+  static constexpr int kScalesAt = TileA::kBytes + TileB::kBytes;
+  static constexpr int kNumScales = Config::kBlockScales ? Config::kBlockM + Config::kBlockN : 0;
+  static constexpr int kStageBytes = kScalesAt + kNumScales * sizeof(float);
   static_assert(Config::kStages * kStageBytes <= Config::kLdsBytes);
 
   // What a wave needs for one atom's depth of K.
@@ -30,7 +32,9 @@ struct BlockProduct {
     typename Atom::FragmentB b[kRepeatsN];
   };
 
-  typename Atom::Sums sums[kRepeatsM][kRepeatsN] = {};
+  using Sums = typename Atom::Sums[kRepeatsM][kRepeatsN];
+
+  Sums sums = {};
   const unsigned wave, lane;
 
   CKREG_DEVICE explicit BlockProduct(unsigned thread)
@@ -53,11 +57,39 @@ struct BlockProduct {
           Atom::template load_b<TileB>(stage + TileA::kBytes, first_col() + j * kTurnN, k, lane);
   }
 
-  CKREG_DEVICE void multiply(const Slice& slice) {
+  CKREG_DEVICE static void multiply(Sums& into, const Slice& slice) {
 #pragma unroll
     for (int i = 0; i < kRepeatsM; ++i)
 #pragma unroll
-      for (int j = 0; j < kRepeatsN; ++j) Atom::multiply(sums[i][j], slice.a[i], slice.b[j]);
+      for (int j = 0; j < kRepeatsN; ++j) Atom::multiply(into[i][j], slice.a[i], slice.b[j]);
+  }
+
+  // With block scales each step is summed apart, and then scaled into the total. That also keeps
+  // the fp8 sums of matrix cores short, some of which carry fewer bits than an f32.
+  CKREG_DEVICE void multiply_stage(const char* stage) {
+    Sums step = {};
+    // Plain arithmetic has enough to do within a slice, and no registers to read ahead.
+    constexpr int kUnroll = Atom::kIsPlain ? 1 : kSlices;
+#pragma unroll kUnroll
+    for (int slice_idx = 0; slice_idx < kSlices; ++slice_idx) {
+      Slice slice;
+      read(slice, stage, slice_idx);
+      multiply(Config::kBlockScales ? step : sums, slice);
+    }
+    if constexpr (Config::kBlockScales) {
+      const float* scales = (const float*)(stage + kScalesAt);
+#pragma unroll
+      for (int j = 0; j < kRepeatsN; ++j)
+#pragma unroll
+        for (int r = 0; r < Atom::kSums; ++r)
+#pragma unroll
+          for (int i = 0; i < kRepeatsM; ++i) {
+            const float a = scales[first_row() + i * kTurnM + Atom::row_of(lane, r)];
+            const float b =
+                scales[Config::kBlockM + first_col() + j * kTurnN + Atom::col_of(lane, r)];
+            sums[i][j][r] += step[i][j][r] * a * b;
+          }
+    }
   }
 };
 

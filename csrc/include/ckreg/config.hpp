@@ -17,19 +17,24 @@
 namespace ckreg {
 
 struct Config {
-  using Element = CKREG_ELEMENT;
-  using Atom = CKREG_ATOM<Element>;
+  // As they lie in memory, and as they are multiplied.
+  using A = CKREG_A;
+  using B = CKREG_B;
+  using ComputeA = CKREG_COMPUTE_A;
+  using ComputeB = CKREG_COMPUTE_B;
+  using Atom = CKREG_ATOM<ComputeA, ComputeB>;
+  using Args = GemmArgs<CKREG_TABLE_BYTES>;
   static constexpr int kBlockM = CKREG_BLOCK_M, kBlockN = CKREG_BLOCK_N, kBlockK = CKREG_BLOCK_K;
   static constexpr int kWavesM = CKREG_WAVES_M, kWavesN = CKREG_WAVES_N, kWavesK = CKREG_WAVES_K;
   static constexpr int kThreads = kWavesM * kWavesN * kWavesK * kWaveSize;
   static constexpr int kStages = CKREG_STAGES, kLdsBytes = CKREG_LDS_BYTES;
   static constexpr int kBlocksPerUnit = CKREG_BLOCKS_PER_UNIT;
-  static constexpr int kTableCapacity = CKREG_TABLE_CAPACITY;
+  static constexpr bool kBlockScales = CKREG_BLOCK_SCALES;
   // Whether K is the contiguous axis: a row-major A, a column-major B.
   static constexpr bool kAAlongK = CKREG_A_ALONG_K, kBAlongK = CKREG_B_ALONG_K;
 
-  template <class Tile, bool kAlongK>
-  using Loader = CKREG_LOADER<Tile, kAlongK, kThreads>;
+  template <class Stored, class Tile, bool kAlongK>
+  using Loader = CKREG_LOADER<Stored, Tile, kAlongK, kThreads>;
 };
 
 }  // namespace ckreg

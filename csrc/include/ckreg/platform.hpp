@@ -20,6 +20,17 @@ struct Choice<false, Then, Else> {
 template <bool kCondition, class Then, class Else>
 using Choose = typename Choice<kCondition, Then, Else>::Type;
 
+template <class A, class B>
+constexpr bool kSame = false;
+template <class A>
+constexpr bool kSame<A, A> = true;
+
+template <class To, class From>
+CKREG_DEVICE To bits_as(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  return __builtin_bit_cast(To, from);
+}
+
 CKREG_DEVICE constexpr int least(int a, int b) { return a < b ? a : b; }
 CKREG_DEVICE constexpr int greatest(int a, int b) { return a > b ? a : b; }
 CKREG_DEVICE constexpr int clamp(int value, int low, int high) {
@@ -28,19 +39,33 @@ CKREG_DEVICE constexpr int clamp(int value, int low, int high) {
 // Unsigned, so that sizes up to 2^31 - 1 do not overflow.
 CKREG_DEVICE constexpr int ceil_div(unsigned a, unsigned b) { return (a + b - 1) / b; }
 
-// The thread's index, given a condition that never holds but that the compiler cannot judge. It
-// keeps what follows from the index inside the loop over tiles, where it would otherwise be
-// computed once and held in some 40 registers.
-CKREG_DEVICE unsigned thread_afresh(bool never) { return thread_idx() + never; }
+// Plain bits of T's size and alignment: a struct cannot be copied across address spaces.
+template <class T>
+struct BitsOf {
+  using Small = Choose<sizeof(T) == 1, unsigned char, unsigned short>;
+  using Unit = Choose<alignof(T) < 4, Small, Vec<unsigned, (alignof(T) + 3) / 4>>;
+  Unit units[sizeof(T) / sizeof(Unit)];
+};
 
 template <class T>
 CKREG_DEVICE T load_global(const char* address) {
-  return *(const CKREG_GLOBAL T*)address;
+  BitsOf<T> bits;
+#pragma unroll
+  for (auto& unit : bits.units) {
+    unit = *(const CKREG_GLOBAL typename BitsOf<T>::Unit*)address;
+    address += sizeof unit;
+  }
+  return bits_as<T>(bits);
 }
 
 template <class T>
 CKREG_DEVICE void store_global(char* address, T value) {
-  *(CKREG_GLOBAL T*)address = value;
+  const auto bits = bits_as<BitsOf<T>>(value);
+#pragma unroll
+  for (const auto& unit : bits.units) {
+    *(CKREG_GLOBAL typename BitsOf<T>::Unit*)address = unit;
+    address += sizeof unit;
+  }
 }
 
 template <class T>

@@ -25,15 +25,29 @@ CKREG_DEVICE unsigned thread_idx() { return threadIdx.x; }
 CKREG_DEVICE unsigned block_idx() { return blockIdx.x; }
 CKREG_DEVICE void block_barrier() { __syncthreads(); }
 
+// See platform_hip.hpp. Here arguments are operands in their own right, and take no registers.
+CKREG_DEVICE unsigned thread_afresh() {
+  unsigned thread;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+  return thread;
+}
+
+CKREG_DEVICE int uniform_afresh(int value) { return value; }
+
+template <class Argument>
+CKREG_DEVICE const Argument& afresh(const Argument& argument) {
+  return argument;
+}
+
 CKREG_DEVICE int uniform(int value) { return value; }
 CKREG_DEVICE int shuffle(int value, int lane) { return __shfl_sync(~0u, value, lane); }
 CKREG_DEVICE int broadcast(int value, int lane) { return shuffle(value, lane); }
 CKREG_DEVICE int first_lane(bool condition) { return __ffs(__ballot_sync(~0u, condition)) - 1; }
 
 // The address must be aligned to the whole vector.
-template <int kWords>
-CKREG_DEVICE Vec<unsigned, kWords> load_global_words(const char* base, unsigned offset) {
-  return *(const Vec<unsigned, kWords>*)(base + offset);
+template <class T>
+CKREG_DEVICE T load_global_wide(const char* base, unsigned offset) {
+  return *(const T*)(base + offset);
 }
 
 CKREG_DEVICE unsigned lds_address(const char* pointer) { return __cvta_generic_to_shared(pointer); }
@@ -57,5 +71,26 @@ CKREG_DEVICE unsigned pack_bf16(float low, float high) {
 }
 
 CKREG_DEVICE float bits_to_f32(unsigned bits) { return __uint_as_float(bits); }
+CKREG_DEVICE unsigned f32_to_bits(float value) { return __float_as_uint(value); }
+CKREG_DEVICE double round_to_even(double value) { return rint(value); }
+
+CKREG_DEVICE int dot4(unsigned a, unsigned b, int sum) {
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
+#if __CUDA_ARCH__ >= 890
+#define CKREG_HAS_FP8 1
+template <bool kE5M2>
+CKREG_DEVICE Vec<float, 2> fp8_to_f32(unsigned word, int pair) {
+  const unsigned short bytes = word >> 16 * pair;
+  unsigned halves;
+  if constexpr (kE5M2)
+    asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(halves) : "h"(bytes));
+  else
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(bytes));
+  return {f16_to_f32(halves), f16_to_f32(halves >> 16)};
+}
+#endif
 
 }  // namespace ckreg

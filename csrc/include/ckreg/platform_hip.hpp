@@ -1,4 +1,4 @@
-// AMD primitives. They use builtins only, so that the compiler handles wait counts and hazards.
+// AMD primitives. Instructions come from builtins only, so the compiler handles waits and hazards.
 #pragma once
 
 #define CKREG_DEVICE __attribute__((device, always_inline)) inline
@@ -28,6 +28,28 @@ using Vec = T __attribute__((ext_vector_type(kCount)));
 CKREG_DEVICE unsigned thread_idx() { return __builtin_amdgcn_workitem_id_x(); }
 CKREG_DEVICE unsigned block_idx() { return __builtin_amdgcn_workgroup_id_x(); }
 
+// These hide from the compiler that their result never changes, with statements that emit nothing.
+// What follows from it would otherwise be computed ahead of the loop over tiles, and held in
+// registers throughout. `afresh` takes the kernel's first argument.
+CKREG_DEVICE unsigned thread_afresh() {
+  unsigned thread = thread_idx();
+  asm volatile("" : "+v"(thread));
+  return thread;
+}
+
+CKREG_DEVICE int uniform_afresh(int value) {
+  value = __builtin_amdgcn_readfirstlane(value);
+  asm volatile("" : "+s"(value));
+  return value;
+}
+
+template <class Argument>
+CKREG_DEVICE const Argument& afresh(const Argument&) {
+  auto address = __builtin_amdgcn_kernarg_segment_ptr();
+  asm volatile("" : "+s"(address));
+  return *(const Argument*)address;
+}
+
 // Orders LDS only: a full fence would also wait for the global loads in flight.
 CKREG_DEVICE void block_barrier() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
@@ -48,11 +70,12 @@ CKREG_DEVICE int first_lane(bool condition) {
   return mask ? __builtin_ctzll(mask) : -1;
 }
 
-// AMD's wide loads need no more than the element's alignment.
-template <int kWords>
-CKREG_DEVICE Vec<unsigned, kWords> load_global_words(const char* base, unsigned offset) {
-  typedef Vec<unsigned, kWords> __attribute__((aligned(2))) Unaligned;
-  return *(const CKREG_GLOBAL Unaligned*)((const CKREG_GLOBAL char*)base + offset);
+// AMD's wide loads need no more than an element's alignment.
+template <class T>
+CKREG_DEVICE T load_global_wide(const char* base, unsigned offset) {
+  T value;
+  __builtin_memcpy(&value, (const CKREG_GLOBAL char*)base + offset, sizeof value);
+  return value;
 }
 
 CKREG_DEVICE float f16_to_f32(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
@@ -66,5 +89,30 @@ CKREG_DEVICE unsigned pack_bf16(float low, float high) {
 }
 
 CKREG_DEVICE float bits_to_f32(unsigned bits) { return __builtin_bit_cast(float, bits); }
+CKREG_DEVICE unsigned f32_to_bits(float value) { return __builtin_bit_cast(unsigned, value); }
+CKREG_DEVICE double round_to_even(double value) { return __builtin_rint(value); }
+
+// sum + the dot product of four signed bytes
+CKREG_DEVICE int dot4(unsigned a, unsigned b, int sum) {
+#if defined(__GFX11__) || defined(__GFX12__)
+  return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
+#else
+  return __builtin_amdgcn_sdot4(a, b, sum, false);
+#endif
+}
+
+#if defined(__gfx942__) || defined(__gfx950__) || defined(__GFX12__)
+#define CKREG_HAS_FP8 1
+// Bytes 2 * pair and 2 * pair + 1, in this GPU's own format.
+template <bool kE5M2>
+CKREG_DEVICE Vec<float, 2> fp8_to_f32(unsigned word, int pair) {
+  if constexpr (kE5M2)
+    return pair ? __builtin_amdgcn_cvt_pk_f32_bf8(word, true)
+                : __builtin_amdgcn_cvt_pk_f32_bf8(word, false);
+  else
+    return pair ? __builtin_amdgcn_cvt_pk_f32_fp8(word, true)
+                : __builtin_amdgcn_cvt_pk_f32_fp8(word, false);
+}
+#endif
 
 }  // namespace ckreg

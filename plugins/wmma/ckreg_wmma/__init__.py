@@ -1,19 +1,29 @@
 """WMMA instances for RDNA 3 and 4: gfx1100 to gfx1103, gfx1150, gfx1151, gfx1200 and gfx1201."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import ckreg
-from ckreg.plugin import Arch, BlockGemm, BlockTile
+from ckreg.plugin import Arch, BlockGemm, BlockTile, Table
 
-# A wave has 256 registers, so its share stays within 64 by 32: 64 of them for sums.
-TABLE = (
-    BlockTile(16, 64, 64, atom="wmma", waves=(1, 4, 1), stages=2, blocks_per_unit=3),
-    BlockTile(32, 128, 64, atom="wmma", waves=(1, 8, 1), stages=1, blocks_per_unit=2),
-    BlockTile(64, 64, 32, atom="wmma", waves=(2, 2, 1), stages=2, blocks_per_unit=3),
-    BlockTile(128, 128, 32, atom="wmma", waves=(2, 4, 1), stages=2, blocks_per_unit=1),
-    BlockTile(256, 128, 32, atom="wmma", waves=(4, 4, 1), stages=2, blocks_per_unit=1),
-)
+_wmma = partial(BlockTile, atom="wmma", stages=2)
+_thin = partial(_wmma, 16, 64, waves=(1, 4, 1), blocks_per_unit=3)
+
+# A wave has 256 registers, so its share stays within 64 by 32: 64 of them for sums. Block scales
+# need a second set, and halve that.
+TABLE: Table = {
+    "half": (
+        _thin(64),
+        _wmma(32, 128, 64, waves=(1, 8, 1), stages=1, blocks_per_unit=2),
+        _wmma(64, 64, 32, waves=(2, 2, 1), blocks_per_unit=3),
+        _wmma(128, 128, 32, waves=(2, 4, 1), blocks_per_unit=2),
+        _wmma(256, 128, 32, waves=(4, 4, 1), blocks_per_unit=1),
+    ),
+    "i8": (_thin(128), _wmma(128, 128, 64, waves=(2, 4, 1), blocks_per_unit=1)),
+    "fp8": (_thin(128), _wmma(128, 128, 64, waves=(4, 4, 1), blocks_per_unit=1)),
+    "mixed": (_thin(64), _wmma(128, 128, 32, waves=(4, 4, 1), blocks_per_unit=1)),
+}
 
 
 class WmmaGemm(BlockGemm):
@@ -22,4 +32,4 @@ class WmmaGemm(BlockGemm):
 
 @ckreg.hookimpl
 def ckreg_instances(op: str, arch: Arch) -> Iterable[WmmaGemm]:
-    return WmmaGemm.expand(op, "wmma", arch, TABLE if arch.matrix == "wmma" else ())
+    return WmmaGemm.expand(op, "wmma", arch, TABLE if arch.matrix == "wmma" else {})

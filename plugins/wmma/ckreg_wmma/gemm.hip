@@ -3,6 +3,5 @@
 
 #include <ckreg/block_gemm.hpp>
 #include <ckreg/pipeline/staged.hpp>
-#include <ckreg/scheduler/in_order.hpp>
 
-CKREG_BLOCK_GEMM(ckreg::InOrder, ckreg::StagedPipeline<ckreg::Config>)
+CKREG_BLOCK_GEMM(ckreg::SplitK<ckreg::InOrder>, ckreg::StagedPipeline<ckreg::Config>)

@@ -1,20 +1,32 @@
 """MFMA instances for CDNA: gfx908, gfx90a, gfx942 and gfx950."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import ckreg
-from ckreg.plugin import Arch, BlockGemm, BlockTile
+from ckreg.plugin import Arch, BlockGemm, BlockTile, Table
 
-TABLE = (
-    BlockTile(16, 64, 128, atom="mfma16", waves=(1, 4, 1), stages=1, blocks_per_unit=3),
-    BlockTile(32, 128, 64, atom="mfma32", waves=(1, 4, 1), stages=1, blocks_per_unit=3),
-    BlockTile(64, 64, 64, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2),
-    BlockTile(128, 128, 32, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2),
-    BlockTile(256, 128, 32, atom="mfma32", waves=(4, 2, 1), stages=2, blocks_per_unit=1),
-    # Only gfx950 has the LDS for this one.
-    BlockTile(256, 256, 64, atom="mfma32", waves=(2, 4, 1), stages=2, blocks_per_unit=1),
-)
+_thin = partial(BlockTile, 16, 64, atom="mfma16", waves=(1, 4, 1), stages=1, blocks_per_unit=3)
+_square = partial(BlockTile, 128, 128, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2)
+# Block scales need a second set of sums, so each wave takes half as much.
+_scaled = partial(_square, waves=(2, 4, 1), stages=1, blocks_per_unit=1)
+
+TABLE: Table = {
+    "half": (
+        _thin(128),
+        BlockTile(32, 128, 64, atom="mfma32", waves=(1, 4, 1), stages=1, blocks_per_unit=3),
+        BlockTile(64, 64, 64, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2),
+        _square(32),
+        BlockTile(256, 128, 32, atom="mfma32", waves=(4, 2, 1), stages=2, blocks_per_unit=1),
+        # Only gfx950 has the LDS for this one.
+        BlockTile(256, 256, 64, atom="mfma32", waves=(2, 4, 1), stages=2, blocks_per_unit=1),
+    ),
+    "f32": (_thin(64), _square(16)),
+    "i8": (_thin(256), _square(64, waves=(1, 4, 1))),
+    "fp8": (_thin(128), _scaled(128)),
+    "mixed": (_thin(128), _scaled(64)),
+}
 _CHIPLETS = {"gfx942": 8, "gfx950": 8}
 
 
@@ -29,4 +41,4 @@ class XdlGemm(BlockGemm):
 
 @ckreg.hookimpl
 def ckreg_instances(op: str, arch: Arch) -> Iterable[XdlGemm]:
-    return XdlGemm.expand(op, "xdl", arch, TABLE if arch.matrix == "mfma" else ())
+    return XdlGemm.expand(op, "xdl", arch, TABLE if arch.matrix == "mfma" else {})

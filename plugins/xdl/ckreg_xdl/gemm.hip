@@ -2,7 +2,6 @@
 
 #include <ckreg/block_gemm.hpp>
 #include <ckreg/pipeline/staged.hpp>
-#include <ckreg/scheduler/in_order.hpp>
 
 namespace xdl {
 
@@ -39,15 +38,16 @@ struct Interleaved {
 struct ByChiplet {
   static constexpr unsigned kChiplets = XDL_CHIPLETS, kRun = 8, kWindow = kChiplets * kRun;
 
-  CKREG_DEVICE static unsigned tile(unsigned round, unsigned num_blocks) {
+  CKREG_DEVICE static unsigned index(unsigned round, unsigned num_blocks) {
     const unsigned idx = ckreg::block_idx() % kWindow, first = ckreg::block_idx() - idx;
-    if (first + kWindow > num_blocks) return ckreg::InOrder::tile(round, num_blocks);
+    if (first + kWindow > num_blocks) return ckreg::InOrder::index(round, num_blocks);
     return round * num_blocks + first + idx % kChiplets * kRun + idx / kChiplets;
   }
 };
 
-using Order = ckreg::Choose<ckreg::Config::kStages == 2, Interleaved, ckreg::CompilerOrder>;
+using Order = ckreg::Choose<ckreg::Config::kStages == 2 && !ckreg::Config::kBlockScales,
+                            Interleaved, ckreg::CompilerOrder>;
 
 }  // namespace xdl
 
-CKREG_BLOCK_GEMM(xdl::ByChiplet, ckreg::StagedPipeline<ckreg::Config, xdl::Order>)
+CKREG_BLOCK_GEMM(ckreg::SplitK<xdl::ByChiplet>, ckreg::StagedPipeline<ckreg::Config, xdl::Order>)

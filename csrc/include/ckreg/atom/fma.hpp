@@ -1,5 +1,5 @@
-// An atom is the smallest product that a wave computes: [kM, kK] by [kK, kN] into f32 sums.
-// Each lane holds kSums of them, in runs of kRun along N; row_of and col_of place sum r.
+// An atom is the smallest product that a wave computes: [kM, kK] of type A by [kK, kN] of type B.
+// Each lane holds kSums sums, in runs of kRun along N; row_of and col_of place sum r.
 //
 // This one uses plain arithmetic, and runs anywhere.
 #pragma once
@@ -8,15 +8,17 @@
 
 namespace ckreg {
 
-template <class Element>
+template <class A, class B>
 struct Fma {
+  static_assert(kSame<A, B>);
+  using Sum = typename A::Sum;
   static constexpr int kSums = 2, kRun = 1;
-  static constexpr int kM = 8, kN = kWaveSize / 4, kK = kChunkElements;
-  static constexpr bool kReadsTransposed = false;
-  using Sums = Vec<float, kSums>;
-  using FragmentA = Vec<unsigned, 4>;
+  static constexpr int kM = 8, kN = kWaveSize / 4, kK = kChunkElements<A>;
+  static constexpr bool kIsPlain = true, kReadsTransposed = false;
+  using Sums = Sum[kSums];
+  using FragmentA = Chunk;
   struct FragmentB {
-    Vec<unsigned, 4> cols[kSums];
+    Chunk cols[kSums];
   };
 
   CKREG_DEVICE static int row_of(unsigned lane, int) { return lane % kM; }
@@ -34,21 +36,37 @@ struct Fma {
 
   CKREG_DEVICE static void multiply(Sums& sums, const FragmentA& a, const FragmentB& b) {
 #pragma unroll
-    for (int word = 0; word < 4; ++word)
+    for (int unit = 0; unit < kUnits; ++unit)
 #pragma unroll
-      for (int r = 0; r < kSums; ++r) sums[r] = add_pair(sums[r], a[word], b.cols[r][word]);
+      for (int r = 0; r < kSums; ++r)
+        add(sums[r], bits_as<Units>(a).at[unit], bits_as<Units>(b.cols[r]).at[unit]);
   }
 
  private:
-  CKREG_DEVICE static float add_pair(float sum, unsigned a, unsigned b) {
+  // An element, or a word of narrow ones.
+  using Unit = Choose < A::kBytes<4, unsigned, Sum>;
+  static constexpr int kUnits = kChunkBytes / sizeof(Unit);
+  struct Units {
+    Unit at[kUnits];
+  };
+
+  CKREG_DEVICE static void add(Sum& sum, Unit a, Unit b) {
+    if constexpr (kSame<A, I8>) {
+      sum = dot4(a, b, sum);
 #if defined(__gfx1030__)
-    using Pair = Vec<_Float16, 2>;
-    if constexpr (!Element::kIsBf16)
-      return __builtin_amdgcn_fdot2(__builtin_bit_cast(Pair, a), __builtin_bit_cast(Pair, b), sum,
-                                    false);
+    } else if constexpr (kSame<A, F16>) {
+      using Pair = Vec<_Float16, 2>;
+      sum = __builtin_amdgcn_fdot2(bits_as<Pair>(a), bits_as<Pair>(b), sum, false);
 #endif
-    sum += Element::unpack(a, 0) * Element::unpack(b, 0);
-    return sum + Element::unpack(a, 1) * Element::unpack(b, 1);
+    } else if constexpr (A::kBytes == 2) {
+      const auto x = A::unpack(a, 0), y = A::unpack(b, 0);
+      sum = sum + x[0] * y[0] + x[1] * y[1];
+    } else if constexpr (kIsComplex<Sum>) {
+      sum.real = sum.real + a.real * b.real - a.imag * b.imag;
+      sum.imag = sum.imag + a.real * b.imag + a.imag * b.real;
+    } else {
+      sum += a * b;
+    }
   }
 };
 

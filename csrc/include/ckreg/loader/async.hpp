@@ -6,25 +6,28 @@
 
 namespace ckreg {
 
-template <class Tile, bool kAlongK, int kThreads>
+template <class Stored, class Tile, bool kAlongK, int kThreads>
 class AsyncLoader {
-  static_assert(Tile::kAlongK == kAlongK, "it does not transpose");
-  static constexpr int kAcross = Tile::kLength / kChunkElements, kLineStep = kThreads / kAcross;
+  static_assert(Tile::kAlongK == kAlongK && kSame<Stored, typename Tile::Element>,
+                "it only copies");
+  static constexpr int kAcross = Tile::kLength / kChunkElements<Stored>,
+                       kLineStep = kThreads / kAcross;
   static constexpr int kCopies = ceil_div(Tile::kLines, kLineStep);
   static_assert(kThreads % kAcross == 0 && (kCopies == 1 || Tile::kLines % kLineStep == 0));
 
  public:
-  using Source = Window<Tile::kDepth, kAlongK>;
+  using Source = Window<Stored, Tile, kAlongK>;
 
   CKREG_DEVICE AsyncLoader(const Source& source, unsigned thread)
       : source_(source), thread_(thread) {
-    source_.data += line() * source.line_stride() + position() * kElementBytes;
+    source_.data += line() * source.line_stride() + position() * Stored::kBytes;
   }
 
   // Starts one of kParts equal shares of a step, so that the copies can be spread among the maths.
   template <int kParts>
   CKREG_DEVICE void copy(char* tile, int part) {
-    const int bytes = clamp(source_.length() - position(), 0, kChunkElements) * kElementBytes;
+    const int bytes =
+        clamp(source_.length() - position(), 0, kChunkElements<Stored>) * Stored::kBytes;
     const int lines = source_.lines() - line();
 #pragma unroll
     for (int i = 0; i < kCopies; ++i) {
@@ -44,7 +47,7 @@ class AsyncLoader {
 
  private:
   CKREG_DEVICE int line() const { return thread_ / kAcross; }
-  CKREG_DEVICE int position() const { return thread_ % kAcross * kChunkElements; }
+  CKREG_DEVICE int position() const { return thread_ % kAcross * kChunkElements<Stored>; }
 
   Source source_;  // its data points at this thread's first chunk
   const unsigned thread_;

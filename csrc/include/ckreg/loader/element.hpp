@@ -8,16 +8,20 @@
 
 namespace ckreg {
 
-template <class Tile, bool kAlongK, int kThreads>
+template <class Stored, class Tile, bool kAlongK, int kThreads>
 class ElementLoader {
+ public:
+  using Source = Window<Stored, Tile, kAlongK>;
+
+ private:
   static_assert(Tile::kAlongK == kAlongK, "it does not transpose");
-  static_assert(kThreads % Tile::kLength == 0);
-  // Neighbouring lanes take neighbouring elements, so that a wave's load is one or two requests.
-  static constexpr int kLineStep = kThreads / Tile::kLength, kCount = Tile::kLines / kLineStep;
-  static_assert(kCount * kLineStep == Tile::kLines);
+  // Neighbouring lanes take neighbouring items, so that a wave's load is one or two requests.
+  static constexpr int kLineStep = kThreads / Source::kLength, kCount = Source::kLines / kLineStep;
+  static_assert(kThreads % Source::kLength == 0 && kCount * kLineStep == Source::kLines);
+  using Item = typename Stored::Item;
+  using Staged = Choose < Stored::kBytes<4, unsigned, Item>;  // a register each, with no packing
 
  public:
-  using Source = Window<Tile::kDepth, kAlongK>;
   static constexpr int kLoads = kCount, kStores = kCount;
 
   CKREG_DEVICE ElementLoader(const Source& source, unsigned thread)
@@ -29,11 +33,12 @@ class ElementLoader {
   template <bool kWhole>
   CKREG_DEVICE void load() {
     const char* address =
-        source_.data + line() * source_.line_stride() + position() * source_.element_stride();
+        source_.data + line() * source_.line_stride() + position() * source_.item_stride();
     const int lines = position() < source_.length() ? source_.lines() - line() : 0;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      staged_[i] = i * kLineStep < lines ? load_global<ElementBits>(address) : 0;
+      staged_[i] = {};
+      if (i * kLineStep < lines) staged_[i] = load_global<Item>(address);
       address += kLineStep * source_.line_stride();
     }
     source_.advance();
@@ -43,18 +48,28 @@ class ElementLoader {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const int eights = i * kLineStep / 8 * 8;
-      const int offset = Tile::offset(line() + i * kLineStep - eights, position());
-      store_lds<ElementBits>(tile + eights * Tile::kLineBytes + offset, staged_[i]);
+      const int offset = Tile::offset(line() + i * kLineStep - eights, position() * Stored::kPack);
+      store_lds(tile + eights * Tile::kLineBytes + offset, converted(staged_[i]));
     }
   }
 
  private:
-  CKREG_DEVICE int line() const { return thread_ / Tile::kLength; }
-  CKREG_DEVICE int position() const { return thread_ % Tile::kLength; }
+  CKREG_DEVICE int line() const { return thread_ / Source::kLength; }
+  CKREG_DEVICE int position() const { return thread_ % Source::kLength; }
+
+  CKREG_DEVICE auto converted(Staged item) const {
+    if constexpr (kSame<Stored, typename Tile::Element>) {
+      if constexpr (kIsComplex<Item>) item.imag = source_.conjugate ? -item.imag : item.imag;
+      return Item(item);
+    } else {
+      using Wide = Choose<Stored::kPack == 2, unsigned, unsigned short>;
+      return Wide(widen<Stored, typename Tile::Element, 1>(Words<1>{item})[0]);
+    }
+  }
 
   Source source_;
   const unsigned thread_;
-  unsigned staged_[kCount];
+  Staged staged_[kCount];
 };
 
 }  // namespace ckreg

@@ -7,23 +7,31 @@
 
 namespace ckreg {
 
-template <class Tile, bool kAlongK, int kThreads>
+template <class Stored, class Tile, bool kAlongK, int kThreads>
 class VectorLoader {
+ public:
+  using Source = Window<Stored, Tile, kAlongK>;
+
+ private:
+  using Element = typename Tile::Element;
   static constexpr bool kTransposes = Tile::kAlongK != kAlongK;
-  static constexpr int kLines = kAlongK ? Tile::kRows : Tile::kDepth;
-  static constexpr int kLength = kAlongK ? Tile::kDepth : Tile::kRows;
-  static constexpr int kShare = kLines * kLength / kThreads;
-  // A thread moves patches of kHeight lines by kWidth elements. Transposed patches wider than 4
-  // would put the LDS writes of neighbouring lanes 8 rows apart, in the same banks.
-  static constexpr int kHeight = kTransposes ? least(4, kShare / 2) : 1;
-  static constexpr int kWidth = least(kTransposes ? 4 : 8, kShare / kHeight);
-  static constexpr int kPatches = kShare / (kHeight * kWidth);
-  static_assert(kShare >= 4 && kPatches * kHeight * kWidth * kThreads == kLines * kLength);
-  using Words = Vec<unsigned, kWidth / 2>;
+  static constexpr int kShare = Source::kLines * Source::kLength / kThreads;
+  static constexpr int kItemsPerWord = greatest(4 / Stored::kBytes, 1);
+  // A thread moves patches of kHeight lines by kWidth items. Transposed patches wider than 4 would
+  // put the LDS writes of neighbouring lanes 8 rows apart, in the same banks.
+  static constexpr int kHeight =
+      kTransposes ? least(least(4, kChunkElements<Element>), kShare / kItemsPerWord) : 1;
+  static constexpr int kWidth =
+      least(least(kTransposes ? 4 : 16, kChunkElements<Stored>), kShare / kHeight);
+  static constexpr int kPatches = kShare / (kHeight * kWidth), kWords = kWidth * Stored::kBytes / 4;
+  static_assert(kWords > 0 &&
+                kPatches * kHeight * kWidth * kThreads == Source::kLines * Source::kLength);
+  static_assert(!kIsComplex<typename Stored::Item>, "it does not conjugate");
+  static constexpr int kWideWords = kWidth * Stored::kPack * Element::kBytes / 4;
 
  public:
-  using Source = Window<Tile::kDepth, kAlongK>;
-  static constexpr int kLoads = kPatches * kHeight, kStores = kPatches * (kTransposes ? kWidth : 1);
+  static constexpr int kLoads = kPatches * kHeight;
+  static constexpr int kStores = kPatches * (kTransposes ? kWidth : ceil_div(kWideWords, 4));
 
   // Threads beyond the last row read rows that exist, so that whole steps need no masks.
   CKREG_DEVICE VectorLoader(const Source& source, unsigned thread)
@@ -32,12 +40,12 @@ class VectorLoader {
     for (int p = 0; p < kPatches; ++p) {
       const unsigned first = kAlongK ? least(line(p), source.rows - 1) : line(p);
       const unsigned start = kAlongK || position(p) < source.rows ? position(p) : 0;
-      offsets_[p] = first * (unsigned)source.line_stride() + start * kElementBytes;
+      offsets_[p] = first * (unsigned)source.line_stride() + start * Stored::kBytes;
     }
   }
 
   CKREG_DEVICE int whole_steps() const {
-    return kAlongK || source_.rows % kWidth == 0 ? source_.k / Tile::kDepth : 0;
+    return kAlongK || source_.rows % kWidth == 0 ? source_.k / Source::kDepth : 0;
   }
 
   template <bool kWhole>
@@ -49,9 +57,9 @@ class VectorLoader {
         const char* base = source_.data + h * source_.line_stride();
         const int count = kAlongK || line(p) + h < source_.k ? source_.length() - position(p) : 0;
         if (kWhole || count >= kWidth)
-          staged_[p][h] = load_global_words<kWidth / 2>(base, offsets_[p]);
+          staged_[p][h] = load_global_wide<Words<kWords>>(base, offsets_[p]);
         else
-          staged_[p][h] = load_part(base + offsets_[p], count);
+          staged_[p][h] = load_part(base, offsets_[p], count);
       }
     source_.advance_contiguous();
   }
@@ -59,19 +67,29 @@ class VectorLoader {
   CKREG_DEVICE void store(char* tile) const {
 #pragma unroll
     for (int p = 0; p < kPatches; ++p) {
+      Words<kWideWords> lines[kHeight];
+#pragma unroll
+      for (int h = 0; h < kHeight; ++h) lines[h] = widen<Stored, Element, kWords>(staged_[p][h]);
       if constexpr (kTransposes) {
 #pragma unroll
         for (int e = 0; e < kWidth; ++e)
-          store_lds(tile + Tile::offset(position(p) + e, line(p)), column(p, e));
+          store_lds(tile + Tile::offset(position(p) + e, line(p)), column(lines, e));
       } else {
-        store_lds(tile + Tile::offset(line(p), position(p)), staged_[p][0]);
+#pragma unroll
+        for (int w = 0; w < kWideWords; w += 4) {
+          Words<least(kWideWords, 4)> piece;
+#pragma unroll
+          for (int i = 0; i < least(kWideWords, 4); ++i) piece[i] = lines[0][w + i];
+          const int start = position(p) * Stored::kPack + w * 4 / Element::kBytes;
+          store_lds(tile + Tile::offset(line(p), start), piece);
+        }
       }
     }
   }
 
  private:
   // kNeighbours lanes lie side by side in a line, and the next ones go down the lines.
-  static constexpr unsigned kAcross = kLength / kWidth, kDown = kLines / kHeight;
+  static constexpr unsigned kAcross = Source::kLength / kWidth, kDown = Source::kLines / kHeight;
   static constexpr unsigned kNeighbours = kTransposes ? least(4, kAcross) : kAcross;
 
   CKREG_DEVICE int line(int patch) const {
@@ -84,26 +102,40 @@ class VectorLoader {
     return (strip * kNeighbours + idx % kNeighbours) * kWidth;
   }
 
-  // The first `count` elements, then zeros. Repeating the last address keeps this to one branch.
-  CKREG_DEVICE static Words load_part(const char* address, int count) {
-    Words words = {};
-    if (count > 0) {
+  // The first `count` items, then zeros. Repeating the last address keeps the branches few.
+  CKREG_DEVICE static Words<kWords> load_part(const char* base, unsigned offset, int count) {
+    Words<kWords> words = {};
+    if (count <= 0) return words;
+    const int whole = count * Stored::kBytes / 4u, rest = count % unsigned(kItemsPerWord);
+    unsigned last = 0;
+    if constexpr (kItemsPerWord > 1) {
 #pragma unroll
-      for (int e = 0; e < kWidth - 1; ++e) {
-        const unsigned idx = least(e, count - 1);
-        const unsigned bits = load_global<ElementBits>(address + idx * kElementBytes);
-        words[e / 2] |= (e < count ? bits : 0) << e % 2 * 16;
+      for (int e = 0; e < kItemsPerWord - 1; ++e) {
+        const unsigned idx = least(whole * kItemsPerWord + e, count - 1);
+        const unsigned item =
+            load_global_wide<typename Stored::Item>(base, offset + idx * Stored::kBytes);
+        last |= (e < rest ? item : 0) << e * 8 * Stored::kBytes;
       }
     }
+    if (whole > 0) {
+#pragma unroll
+      for (int w = 0; w < kWords - 1; ++w)
+        words[w] = load_global_wide<unsigned>(base, offset + 4 * least(w, whole - 1));
+    }
+#pragma unroll
+    for (int w = 0; w < kWords; ++w) words[w] = w < whole ? words[w] : w == whole ? last : 0;
     return words;
   }
 
-  CKREG_DEVICE auto column(int patch, int e) const {
-    Vec<unsigned, kHeight / 2> words;
+  // Element e of each line.
+  CKREG_DEVICE static auto column(const Words<kWideWords> (&lines)[kHeight], int e) {
+    constexpr int kPiece = least(Element::kBytes, 4);  // bytes that move together
+    Words<kHeight * Element::kBytes / 4> words = {};
 #pragma unroll
-    for (int w = 0; w < kHeight / 2; ++w) {
-      const unsigned low = staged_[patch][2 * w][e / 2], high = staged_[patch][2 * w + 1][e / 2];
-      words[w] = e % 2 ? low >> 16 | (high & 0xffff0000) : (low & 0xffff) | high << 16;
+    for (int to = 0; to < kHeight * Element::kBytes; to += kPiece) {
+      const int from = e * Element::kBytes + to % Element::kBytes;
+      const unsigned piece = lines[to / Element::kBytes][from / 4] >> from % 4 * 8;
+      words[to / 4] |= (piece & ~0u >> (32 - 8 * kPiece)) << to % 4 * 8;
     }
     return words;
   }
@@ -111,7 +143,7 @@ class VectorLoader {
   Source source_;
   const unsigned thread_;
   unsigned offsets_[kPatches];  // bytes
-  Words staged_[kPatches][kHeight];
+  Words<kWords> staged_[kPatches][kHeight];
 };
 
 }  // namespace ckreg

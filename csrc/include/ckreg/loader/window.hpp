@@ -1,21 +1,38 @@
 // The part of A or B that a block has yet to read.
 #pragma once
 
+#include <ckreg/gemm_args.hpp>
 #include <ckreg/lds_tile.hpp>
 
 namespace ckreg {
 
 // Each member is the same in all threads. Memory is walked in lines, along K or along the rows.
-template <int kDepth, bool kAlongK>
+template <class Stored, class Tile, bool kAlongK>
 struct Window {
+  static_assert(Stored::kPack == 1 || kAlongK);
+  // One step, in items.
+  static constexpr int kDepth = Tile::kDepth / Stored::kPack;
+  static constexpr int kLines = kAlongK ? Tile::kRows : kDepth;
+  static constexpr int kLength = kAlongK ? kDepth : Tile::kRows;
+
   const char* data;
   long long row_stride, k_stride;  // bytes
-  int rows, k;                     // what is left of them; k goes negative past the end
+  int rows, k;                     // what is left of them, in items; k goes negative past the end
+  bool conjugate;
+
+  // `depth` elements of K from `first_k`, in `rows` rows from `first_row`, of a [rows, K] matrix.
+  CKREG_DEVICE static Window of(const Matrix& matrix, int first_row, int rows, int first_k,
+                                int depth, bool conjugate) {
+    const long long across = matrix.row_stride * Stored::kBytes,
+                    along = matrix.col_stride * Stored::kBytes;
+    const char* data = matrix.data + first_row * across + unsigned(first_k) / Stored::kPack * along;
+    return {data, across, along, rows, ceil_div(depth, Stored::kPack), conjugate};
+  }
 
   CKREG_DEVICE int lines() const { return kAlongK ? rows : k; }
   CKREG_DEVICE int length() const { return kAlongK ? k : rows; }
   CKREG_DEVICE long long line_stride() const { return kAlongK ? row_stride : k_stride; }
-  CKREG_DEVICE long long element_stride() const { return kAlongK ? k_stride : row_stride; }
+  CKREG_DEVICE long long item_stride() const { return kAlongK ? k_stride : row_stride; }
 
   CKREG_DEVICE void advance() {
     data += kDepth * k_stride;
@@ -24,7 +41,7 @@ struct Window {
 
   // For lines that are known to be contiguous.
   CKREG_DEVICE void advance_contiguous() {
-    data += kDepth * (kAlongK ? kElementBytes : k_stride);
+    data += kDepth * (kAlongK ? Stored::kBytes : k_stride);
     k -= kDepth;
   }
 };

@@ -11,9 +11,11 @@ struct AsyncPipeline {
   using Product = BlockProduct<Config>;
   static constexpr int kStages = Config::kStages, kSlices = Product::kSlices;
   static_assert(kStages >= 2 && kSlices % 2 == 0, "slices alternate between two register sets");
+  static_assert(!Config::kBlockScales);
 
-  template <class LoaderA, class LoaderB>
-  CKREG_DEVICE static void run(Product& product, LoaderA& a, LoaderB& b, int steps, char* lds) {
+  template <class LoaderA, class LoaderB, class Scales>
+  CKREG_DEVICE static void run(Product& product, LoaderA& a, LoaderB& b, Scales&, int steps,
+                               char* lds) {
     // The last slice of a step waits for the next step, so the copies are spread over the others.
     constexpr int kParts = kSlices - 1;
     const auto copy = [&](int step, char* stage, int part) {
@@ -49,7 +51,7 @@ struct AsyncPipeline {
         }
         product.read(slices[(idx + 1) % 2], lds + reading, (idx + 1) % kSlices);
         if (idx < kParts) copy(step + kStages - 1, lds + writing, idx);
-        product.multiply(slices[idx % 2]);
+        product.multiply(product.sums, slices[idx % 2]);
       }
     }
   }

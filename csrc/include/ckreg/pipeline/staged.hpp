@@ -18,12 +18,14 @@ struct StagedPipeline {
   static_assert(Config::kStages == 1 || Config::kStages == 2);
   using Product = BlockProduct<Config>;
 
-  template <class LoaderA, class LoaderB>
-  CKREG_DEVICE static void run(Product& product, LoaderA& a, LoaderB& b, int steps, char* lds) {
+  template <class LoaderA, class LoaderB, class Scales>
+  CKREG_DEVICE static void run(Product& product, LoaderA& a, LoaderB& b, Scales& scales, int steps,
+                               char* lds) {
     const int whole_steps = least(a.whole_steps(), b.whole_steps());
     const auto load_whole = [&] {
       a.template load<true>();
       b.template load<true>();
+      scales.load();
     };
     const auto load = [&](int step) {
       if (step < whole_steps) {
@@ -31,6 +33,7 @@ struct StagedPipeline {
       } else if (step < steps) {
         a.template load<false>();
         b.template load<false>();
+        scales.load();
       }
     };
     const auto stage = [&](unsigned step) {
@@ -40,15 +43,11 @@ struct StagedPipeline {
       if constexpr (Config::kStages == 1) block_barrier();
       a.store(stage(step));
       b.store(stage(step) + Product::TileA::kBytes);
+      scales.store(stage(step) + Product::kScalesAt);
     };
     const auto multiply = [&](int step) {
       block_barrier();
-#pragma unroll
-      for (int slice_idx = 0; slice_idx < Product::kSlices; ++slice_idx) {
-        typename Product::Slice slice;
-        product.read(slice, stage(step), slice_idx);
-        product.multiply(slice);
-      }
+      product.multiply_stage(stage(step));
     };
 
     // Kept as a loop, since each copy of the masked load is long.

@@ -1,92 +1,98 @@
-// Numbers the output tiles of all groups, whether they are listed or cut by row offsets.
+// Numbers the output tiles of all groups, however the groups are given.
 #pragma once
 
-#include <ckreg/element.hpp>
-#include <ckreg/gemm_args.hpp>
+#include <ckreg/tile.hpp>
 
 namespace ckreg {
 
 template <class Config>
 class Tiles {
+  using Args = typename Config::Args;
   static constexpr int kBlockM = Config::kBlockM, kBlockN = Config::kBlockN;
   // Tiles go down a panel of this many before moving right, so that blocks which run together
   // share rows of A and columns of B in L2.
   static constexpr unsigned kPanel = 8;
 
  public:
-  using Args = GemmArgs<Config::kTableCapacity>;
+  // Returns false past the last tile. Indices must not fall from call to call, and all lanes must
+  // call together.
+  CKREG_DEVICE bool find(const Args& args, int tile_idx, Tile& tile) {
+    if (tile_idx >= args.table[args.header.num_entries - 1].tile_end) return false;
+    const Cut cut = args.header.source.cut;
+    tile = {};
+    if (cut == Cut::kListed) tile.entry = find_entry(args, tile_idx);
+    const Group& whole = entry_of(args, tile.entry);
+    tile.m = whole.m;
+    tile.k = whole.k;
+    tile.blank = whole.blank;
 
-  CKREG_DEVICE explicit Tiles(const Args& args) : args_(args) {}
+    // These two narrow `tile` to a group, and idx is the tile's index within it.
+    const unsigned tiles_n = ceil_div(whole.n, kBlockN);
+    int idx = tile_idx - first_tile_;
+    if (cut == Cut::kBatch) {
+      const unsigned per_group = ceil_div(tile.m, kBlockM) * tiles_n;
+      tile.group = idx / per_group;
+      idx %= per_group;
+    } else if (cut != Cut::kListed) {
+      idx = find_by_offsets(args.header.source, tile_idx, tiles_n, tile);
+      if (idx < 0) return false;
+    }
 
-  // Narrows `tile` to one tile's part of its group, or returns false past the last one. Indices
-  // must not fall from call to call, and all lanes must call together.
-  CKREG_DEVICE bool find(unsigned tile_idx, Group& tile) {
-    if (tile_idx >= (unsigned)args_.header.num_tiles) return false;
-    const RowOffsets& offsets = args_.header.offsets;
-    const Place place = offsets.ends ? find_rows(tile_idx) : find_listed(tile_idx);
-    if (place.rows == 0) return false;
-
-    tile = args_.groups[place.entry];
-    const unsigned tiles_m = ceil_div(place.rows, kBlockM), tiles_n = ceil_div(tile.n, kBlockN);
-    const unsigned top = place.tile / (kPanel * tiles_n) * kPanel;
-    const unsigned in_panel = place.tile - top * tiles_n, height = least(kPanel, tiles_m - top);
-    const int row = (top + in_panel % height) * kBlockM, col = in_panel / height * kBlockN;
-
-    const int c_bytes = args_.header.options.f32_output ? sizeof(float) : kElementBytes;
-    const int first_row = place.first_row + row;
-    tile.a.data += first_row * tile.a.row_stride * kElementBytes;
-    tile.b.data += (place.b_idx * offsets.b_group_stride + col * tile.b.col_stride) * kElementBytes;
-    tile.c.data += (first_row * tile.c.row_stride + col * tile.c.col_stride) * c_bytes;
-    tile.m = least(place.rows - row, kBlockM);
-    tile.n = least(tile.n - col, kBlockN);
-    if (place.b_idx == args_.header.num_groups) tile.k = 0;
+    const unsigned top = idx / (kPanel * tiles_n) * kPanel, in_panel = idx - top * tiles_n;
+    const unsigned height = least(kPanel, ceil_div(tile.m, kBlockM) - top);
+    const int row = (top + in_panel % height) * kBlockM;
+    tile.row += row;
+    tile.col = in_panel / height * kBlockN;
+    tile.m = least(tile.m - row, kBlockM);
+    tile.n = least(whole.n - tile.col, kBlockN);
     return true;
   }
 
  private:
-  // A tile's group, as rows of an entry of the table and one of that entry's B matrices.
-  struct Place {
-    int entry, first_row, rows, b_idx;
-    int tile;  // within the group
-  };
-
-  CKREG_DEVICE Place find_listed(int tile_idx) {
-    for (int last = args_.header.num_groups - 1; first_group_ < last;) {
+  CKREG_DEVICE int find_entry(const Args& args, int tile_idx) {
+    for (int last = args.header.num_entries - 1; first_group_ < last;) {
       const int middle = (first_group_ + last) / 2u;
-      if (args_.tile_ends[middle] > tile_idx) {
+      if (args.table[middle].tile_end > tile_idx) {
         last = middle;
       } else {
         first_group_ = middle + 1;
-        first_tile_ = args_.tile_ends[middle];
+        first_tile_ = args.table[middle].tile_end;
       }
     }
-    return {first_group_, 0, args_.groups[first_group_].m, 0, tile_idx - first_tile_};
+    return first_group_;
   }
 
-  // Each lane looks at one group. The rows past the last offset form one more, with K = 0.
-  CKREG_DEVICE Place find_rows(int tile_idx) {
-    const RowOffsets& offsets = args_.header.offsets;
-    const int num_groups = args_.header.num_groups, num_rows = args_.groups[0].m;
-    const int tiles_n = ceil_div(args_.groups[0].n, kBlockN);
-    const int lane = thread_afresh(tile_idx < 0) % kWaveSize;
-    for (; first_group_ <= num_groups; first_group_ += kWaveSize) {
+  // Each lane looks at one group. Rows past the last offset form one more, which is blank.
+  CKREG_DEVICE int find_by_offsets(const GroupSource& source, int tile_idx, int tiles_n,
+                                   Tile& tile) {
+    const bool cuts_rows = source.cut == Cut::kRows;
+    const int total = cuts_rows ? tile.m : tile.k, lane = thread_afresh() % kWaveSize;
+    for (; first_group_ <= source.count; first_group_ += kWaveSize) {
       const int idx = first_group_ + lane;
-      int end = num_rows;
-      if (idx < num_groups)
-        end = load_global<int>((const char*)(offsets.ends + idx * offsets.stride));
+      int end = total;
+      if (idx < source.count)
+        end = load_global<int>((const char*)(source.ends + idx * source.ends_stride));
       end =
-          scan(clamp(end, first_row_, num_rows), lane, [](int x, int y) { return greatest(x, y); });
-      const int previous_end = shuffle(end, lane - 1), start = lane ? previous_end : first_row_;
-      const int tiles = ceil_div(end - start, kBlockM) * tiles_n;
+          scan(clamp(end, first_offset_, total), lane, [](int x, int y) { return greatest(x, y); });
+      const int previous_end = shuffle(end, lane - 1), start = lane ? previous_end : first_offset_;
+      const int rows = cuts_rows ? end - start : idx < source.count ? tile.m : 0;
+      const int tiles = ceil_div(rows, kBlockM) * tiles_n;
       const int tile_end = first_tile_ + scan(tiles, lane, [](int x, int y) { return x + y; });
 
-      if (const int owner = first_lane(tile_end > tile_idx); owner >= 0)
-        return {0, broadcast(start, owner), broadcast(end - start, owner), first_group_ + owner,
-                tile_idx - broadcast(tile_end - tiles, owner)};
-      first_row_ = broadcast(end, kWaveSize - 1);
+      if (const int owner = first_lane(tile_end > tile_idx); owner >= 0) {
+        const int first = broadcast(start, owner), length = broadcast(end - start, owner);
+        tile.group = first_group_ + owner;
+        tile.blank = tile.group == source.count;
+        tile.row = cuts_rows ? first : 0;
+        tile.m = cuts_rows ? length : tile.m;
+        tile.first_k = cuts_rows ? 0 : first;
+        tile.k = tile.blank ? 0 : cuts_rows ? tile.k : length;
+        return tile_idx - broadcast(tile_end - tiles, owner);
+      }
+      first_offset_ = broadcast(end, kWaveSize - 1);
       first_tile_ = broadcast(tile_end, kWaveSize - 1);
     }
-    return {};
+    return -1;
   }
 
   // Combines the values of this lane and of all before it.
@@ -100,9 +106,8 @@ class Tiles {
     return value;
   }
 
-  const Args& args_;
   // Where the last search stopped.
-  int first_group_ = 0, first_tile_ = 0, first_row_ = 0;
+  int first_group_ = 0, first_tile_ = 0, first_offset_ = 0;
 };
 
 }  // namespace ckreg

@@ -1,0 +1,45 @@
+"""batched_gemm: products of one shape, a fixed stride apart."""
+
+from typing import Any, Unpack
+
+from ckreg import dispatch
+from ckreg.operation import Operation
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, Stride
+from ckreg.ops._reference import Part, Values, group_options, of_group, stacked
+from ckreg.signature import Signature
+
+
+class BatchedGemm(OneStride):
+    batch: Size
+    m: Size
+    n: Size
+    k: Size
+    batch_stride_a: Stride | None = None
+    batch_stride_b: Stride | None = None
+    batch_stride_c: Stride | None = None
+
+    def signature(self) -> Signature:
+        groups = [((self.m, self.n, self.k), self._leading)]
+        between = self.batch_stride_a, self.batch_stride_b, self.batch_stride_c
+        return self._signature(OPERATION.name, groups, "batch", self.batch, between)
+
+
+def parts(a: Values, b: Values, **options: Any) -> list[Part]:
+    count = next((len(x) for x in (a, b) if x.ndim == 3 and len(x) != 1), 1)
+    return [Part(of_group(a, g), of_group(b, g), group_options(options, g)) for g in range(count)]
+
+
+def reference(a: Values, b: Values, **options: Any) -> Values:
+    return stacked(parts(a, b, **options), a.shape[-2], b.shape[-1])
+
+
+def batched_gemm(a: Array, b: Array, **options: Unpack[GemmOptions]) -> Array:
+    """Returns a[g] @ b[g] for each g, as [G, M, N], where a is [G, M, K] and b is [G, K, N].
+
+    Either may be one matrix, or a batch of one, which then serves every g.
+    """
+    result: Array = dispatch.dispatcher().batched_gemm(a, b, options)
+    return result
+
+
+OPERATION = Operation("batched_gemm", BatchedGemm, reference)

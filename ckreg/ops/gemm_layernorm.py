@@ -1,0 +1,56 @@
+"""gemm_layernorm: a product whose rows are then normalised."""
+
+import math
+from numbers import Real
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+
+from ckreg import dispatch
+from ckreg.errors import ArgumentError
+from ckreg.operation import Operation
+from ckreg.ops._gemm import Array, GemmOptions
+from ckreg.ops._reference import Part, Values, wide
+from ckreg.ops.gemm import Gemm
+
+EPSILON = 1e-5  # PyTorch's; CK's is 1e-4
+
+
+class GemmLayernorm(Gemm):
+    op: ClassVar[str] = "gemm_layernorm"
+
+
+def reference(
+    a: Values,
+    b: Values,
+    weight: Values | None = None,
+    shift: Values | None = None,
+    *,
+    eps: float = EPSILON,
+    **options: Any,
+) -> Values:
+    x = Part(a, b, options).result()
+    y: Values = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + eps)
+    return y * wide(1 if weight is None else weight) + wide(0 if shift is None else shift)
+
+
+def gemm_layernorm(
+    a: Array,
+    b: Array,
+    weight: Array | None = None,
+    shift: Array | None = None,
+    *,
+    eps: float = EPSILON,
+    **options: Unpack[GemmOptions],
+) -> Array:
+    """Returns (x - mean) / sqrt(variance + eps) * weight + shift, along each row of x.
+
+    x is gemm's result, kept in f32 in a workspace of 4 M N bytes. weight and shift are [N].
+    """
+    if not isinstance(eps, Real) or not 0 <= eps < math.inf:
+        raise ArgumentError(f"eps is {eps!r}, but must be a finite number, 0 or more.")
+    result: Array = dispatch.dispatcher().gemm_layernorm(a, b, weight, shift, eps, options)
+    return result
+
+
+OPERATION = Operation(GemmLayernorm.op, GemmLayernorm, reference)

@@ -1,0 +1,120 @@
+// Some rows of a tile's sums in LDS. Passing through it turns any atom's lane layout into accesses
+// along C's contiguous axis, and lets the rest of the epilogue be short loops.
+#pragma once
+
+#include <ckreg/block_product.hpp>
+#include <ckreg/scheduler/split_k.hpp>
+#include <ckreg/value.hpp>
+
+namespace ckreg {
+
+template <class Config>
+struct Band {
+  using Product = BlockProduct<Config>;
+  using Atom = typename Config::Atom;
+  using Value = ValueOf<typename Atom::Sum>;
+  // A thread owns runs of kWidth columns, kDown rows apart.
+  static constexpr int kBlockN = Config::kBlockN, kWidth = kChunkBytes / sizeof(Value);
+  static constexpr int kAcross = kBlockN / kWidth, kDown = Config::kThreads / kAcross;
+  static_assert(kAcross * kDown == Config::kThreads);
+  using Values = Run<Value, kWidth>;
+  // The padding spreads the rows that a wave writes together over the banks.
+  static constexpr int kPitch = kBlockN * sizeof(Value) + (Atom::kRun == 2 ? 32 : 16);
+
+  CKREG_DEVICE static constexpr int repeats_that_fit() {
+    int repeats = Product::kRepeatsM;
+    while (Product::kRepeatsM % repeats ||
+           Config::kWavesK * repeats * Product::kTurnM * kPitch > Config::kLdsBytes)
+      --repeats;
+    return repeats;
+  }
+  static constexpr int kRepeats = repeats_that_fit(), kRows = kRepeats * Product::kTurnM;
+
+  char* lds;
+  unsigned thread;
+  int rows, cols;  // that hold elements of C
+
+  // See thread_afresh.
+  CKREG_DEVICE Band afresh() const {
+    return {lds, thread_afresh() % Config::kThreads, uniform_afresh(rows), uniform_afresh(cols)};
+  }
+
+  CKREG_DEVICE char* at(int row, int col) const { return lds + row * kPitch + col * sizeof(Value); }
+  CKREG_DEVICE int own_row() const { return thread / kAcross; }
+  CKREG_DEVICE int own_col() const { return thread % kAcross * kWidth; }
+
+  // Calls visit(row, values in LDS) for this thread's runs, the last of which may pass `cols`.
+  template <int kUnroll, class Visit>
+  CKREG_DEVICE void for_own_runs(Visit visit) const {
+    if (own_col() >= cols) return;
+#pragma unroll kUnroll
+    for (int row = own_row(); row < rows; row += kDown) visit(row, *(Values*)at(row, own_col()));
+  }
+
+  CKREG_DEVICE static void add(Values& sums, const Values& more) {
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) sums.at[e] = sums.at[e] + more.at[e];
+  }
+
+  // Waves that shared K each write a band of their own, which add_waves then folds into the first.
+  CKREG_DEVICE void fill(const Product& product, int band_idx) const {
+#pragma unroll
+    for (int i = 0; i < Product::kRepeatsM; ++i) {
+      if (i / kRepeats != band_idx) continue;
+#pragma unroll
+      for (int j = 0; j < Product::kRepeatsN; ++j)
+#pragma unroll
+        for (int r = 0; r < Atom::kSums; r += Atom::kRun) {
+          Run<Value, Atom::kRun> run;
+#pragma unroll
+          for (int e = 0; e < Atom::kRun; ++e) run.at[e] = product.sums[i][j][r + e];
+          const int row =
+              product.k_share() * kRows + product.first_row() + Atom::row_of(product.lane, r);
+          const int col = product.first_col() + Atom::col_of(product.lane, r);
+          const int repeat =
+              i % kRepeats * Product::kTurnM * kPitch + j * Product::kTurnN * sizeof(Value);
+          store_lds(at(row, col) + repeat, run);
+        }
+    }
+  }
+
+  CKREG_DEVICE void add_waves() const {
+    if constexpr (Config::kWavesK > 1)
+      for_own_runs<1>([&](int row, Values& values) {
+        Values sums = values;
+#pragma unroll
+        for (int share = 1; share < Config::kWavesK; ++share)
+          add(sums, load_lds<Values>(at(share * kRows + row, own_col())));
+        values = sums;
+      });
+  }
+
+  // This thread's column of a slot in the workspace, from row `top` of the tile.
+  static constexpr int kSlotPitch = kBlockN * sizeof(Value),
+                       kSlotBytes = Config::kBlockM * kSlotPitch;
+  CKREG_DEVICE char* in_slot(char* slots, unsigned slot, int top) const {
+    return slots + (long long)slot * kSlotBytes +
+           (top * kSlotPitch + own_col() * int(sizeof(Value)));
+  }
+
+  CKREG_DEVICE void save(char* slots, unsigned slot, int top) const {
+    char* address = in_slot(slots, slot, top);
+    for_own_runs<2>(
+        [&](int row, Values& values) { store_global(address + row * kSlotPitch, values); });
+  }
+
+  // Always in the same order, so that results repeat.
+  CKREG_DEVICE void add_slots(char* slots, Slots which, int top) const {
+    const char* first = in_slot(slots, which.first, top);
+    for_own_runs<1>([&](int row, Values& values) {
+      Values sums = {};
+      const char* address = first + row * kSlotPitch;
+#pragma unroll 4
+      for (unsigned idx = 0; idx < which.count; ++idx, address += kSlotBytes)
+        add(sums, load_global<Values>(address));
+      values = sums;
+    });
+  }
+};
+
+}  // namespace ckreg

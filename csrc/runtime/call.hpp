@@ -1,0 +1,35 @@
+// A GEMM call after its arguments have been read and checked.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "view.hpp"
+
+namespace ckreg {
+
+constexpr int kChooseKBatch = 0, kStreamK = -1;
+
+struct Call {
+  const char* op;
+  pybind11::handle instance;
+  int k_batch = kChooseKBatch;
+
+  // With several groups in one array, these have one entry, which `source` cuts.
+  std::vector<View> as, bs, outputs;
+  std::vector<Group> groups;
+  std::vector<Matrix> matrices;  // [groups, options.num_matrices]
+  GroupSource source = {};
+  GemmOptions options = {};
+  std::optional<RowArgs> rows;
+
+  std::vector<View> other_inputs, other_outputs, scratch;
+  bool overwrites = false;             // the caller gave the outputs
+  std::vector<pybind11::object> held;  // lists of arrays, and scratch arrays
+  DType b_dtype;
+  unsigned epilogue_dtypes = 0;  // a bit for each DType
+
+  const View& first() const { return as[0]; }
+};
+
+}  // namespace ckreg
