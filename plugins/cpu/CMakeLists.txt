@@ -4,12 +4,18 @@ find_package(Threads REQUIRED)
 add_library(ckreg_cpu_settings INTERFACE)
 target_link_libraries(ckreg_cpu_settings INTERFACE ckreg_headers Threads::Threads)
 # The kernels unroll and fuse by hand: -O3 only adds build time, and contraction could vary the bits.
+# Scratch holds one type after another.
 target_compile_options(ckreg_cpu_settings INTERFACE
-  -O2 -ffp-contract=off -fno-fast-math -fvisibility=hidden)
-list(TRANSFORM CKREG_DTYPES PREPEND CKREG_BUILD_ OUTPUT_VARIABLE dtype_macros)
-target_compile_definitions(ckreg_cpu_settings INTERFACE ${dtype_macros})
+  -O2 -ffp-contract=off -fno-fast-math -fno-strict-aliasing -fvisibility=hidden)
 
-add_library(ckreg_cpu_kernels MODULE src/pool.cpp src/schedule.cpp)
+execute_process(
+  COMMAND ${CMAKE_COMMAND} -E env "PYTHONPATH=${python_path}"
+          ${Python_EXECUTABLE} -B -P -m ckreg_cpu.exports ${CKREG_DTYPES}
+  OUTPUT_VARIABLE products COMMAND_ERROR_IS_FATAL ANY)
+file(CONFIGURE OUTPUT products.inc CONTENT "${products}")
+target_include_directories(ckreg_cpu_settings INTERFACE "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_library(ckreg_cpu_kernels MODULE src/pool.cpp src/schedule.cpp src/split.cpp)
 target_link_libraries(ckreg_cpu_kernels PRIVATE ckreg_cpu_settings)
 # Workers sleep inside the library, so it must never be unmapped.
 target_link_options(ckreg_cpu_kernels PRIVATE LINKER:-z,nodelete)

@@ -1,29 +1,40 @@
 """Instances, operands and checks that the tests of the cpu plugin share."""
 
 import contextlib
+import functools
 import os
 import textwrap
 
-import ml_dtypes
 import numpy as np
 import pytest
+from ckreg_cpu.catalogue import FULL_TABLE_KINDS
 from support import run_python
 
 import ckreg
 from ckreg import factory, ops
+from ckreg.dtypes import DTYPES
 
-NUMPY = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+NUMPY = {name: dtype.numpy for name, dtype in DTYPES.items()}
 POISON = 0.375  # no sum of whole numbers gives it
 
 CATALOGUE = factory.get_instances("grouped_gemm", arch="cpu", backend="cpu")
-SUPPORTED = [
+_RUNNABLE = [
     instance
     for instance in CATALOGUE
     if instance.is_supported_argument(ops.GroupedGemm(m=[1], n=[1], k=[1], dtype=instance.dtype))
 ]
+ISAS = list(dict.fromkeys(instance.params.isa for instance in _RUNNABLE))
+# Those of the products that have the full table.
+SUPPORTED = [instance for instance in _RUNNABLE if instance.product.kind in FULL_TABLE_KINDS]
 # The instances of one instruction set and dtype share their machine code. These reach all of it.
 DEFAULTS = [instance for instance in SUPPORTED if instance.params.block_m == 192]
 assert DEFAULTS or not CATALOGUE
+
+
+@functools.cache
+def instance_for(op, dtype, isa):
+    instances = factory.get_instances(op, arch="cpu", backend="cpu", dtype=dtype)
+    return next(x for x in instances if (x.params.isa, x.params.block_m) == (isa, 192))
 
 
 def each(instances):

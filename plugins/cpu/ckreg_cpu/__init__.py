@@ -15,6 +15,5 @@ def ckreg_instances(op: str, arch: Arch) -> Iterable[CpuGemm]:
     return [
         CpuGemm(op, "cpu", arch.name, product.dtype, "***", params)
         for product in products_of(op)
-        if product.kind in ("half", "f32", "f64")
-        for params in catalogue.table(product.a)
+        for params in catalogue.table(product.kind)
     ]

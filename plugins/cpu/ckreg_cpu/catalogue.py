@@ -1,5 +1,6 @@
 """The table of instances. src/instances.cpp exports a function for each row."""
 
+import functools
 from dataclasses import dataclass
 
 from ckreg.plugin import Params
@@ -25,22 +26,31 @@ class CpuParams(Params):
 STREAM_CROSSOVER = 12
 
 # (block_m, block_n, block_k), stream_m. A's block is sized for L2, and a panel of B for L1.
+_USUAL = ((192, 1536, 384), STREAM_CROSSOVER)  # any mix of groups, with 512 KiB of L2
 _STRATEGIES = (
     ((48, 1536, 256), 48),  # decode: streams as many rows as its scratch holds
     ((96, 384, 128), 0),  # always packs, in blocks that suit 256 KiB of L2
-    ((192, 1536, 384), STREAM_CROSSOVER),  # any mix of groups, with 512 KiB of L2
+    _USUAL,
     ((384, 1536, 512), STREAM_CROSSOVER),  # large groups, with 1 MiB of L2 or more
 )
+FULL_TABLE_KINDS = ("half", "f32", "f64")
 
 
-def table(dtype: str) -> list[CpuParams]:
-    """The rows for one input dtype. Their register tiles are those of src/tile.hpp."""
+def sum_bytes(kind: str) -> int:
+    """Of one lane: a complex sum takes two."""
+    return 8 if kind in ("f64", "c128") else 4
+
+
+@functools.cache
+def table(kind: str) -> tuple[CpuParams, ...]:
+    """The rows for one kind of product. Their register tiles are those of src/tile.hpp."""
+    strategies = _STRATEGIES if kind in FULL_TABLE_KINDS else (_USUAL,)
     rows = []
     for isa in ISAS.values():
         tile_m, vectors = (8, 3) if isa.registers == 32 else (6, 2)
-        tile_n = vectors * isa.vector_bytes // (8 if dtype == "f64" else 4)
+        tile_n = vectors * isa.vector_bytes // sum_bytes(kind)
         rows += [
             CpuParams(isa.name, tile_m, tile_n, *blocks, stream_m)
-            for blocks, stream_m in _STRATEGIES
+            for blocks, stream_m in strategies
         ]
-    return rows
+    return tuple(rows)

@@ -3,10 +3,19 @@
 from importlib import resources
 from pathlib import Path
 
-from ckreg.plugin import CpuKernel, Device, GemmInstance, Mismatch, Rule, Signature
+from ckreg.plugin import (
+    ROW_OPS,
+    CpuKernel,
+    Device,
+    Estimate,
+    GemmInstance,
+    Mismatch,
+    Rule,
+    Signature,
+)
 from ckreg_cpu import processor
 from ckreg_cpu.catalogue import CpuParams
-from ckreg_cpu.cost import estimate_microseconds
+from ckreg_cpu.cost import estimate
 
 LIBRARY = "libckreg_cpu_kernels.so"
 
@@ -26,7 +35,9 @@ class CpuGemm(GemmInstance[CpuParams]):
 
     def kernel(self) -> CpuKernel:
         library = Path(str(resources.files(__package__) / LIBRARY))
-        return CpuKernel(library, f"ckreg_gemm_{self.dtype[0]}_{self.params.label}")
+        symbol = f"ckreg_gemm_{self.product.a}_{self.product.b}_{self.params.label}"
+        rows_symbol = f"ckreg_rows_{self.params.isa}" if self.op in ROW_OPS else None
+        return CpuKernel(library, symbol, rows_symbol=rows_symbol)
 
-    def cost(self, signature: Signature, device: Device) -> float:
-        return estimate_microseconds(self.params, signature)
+    def cost(self, signature: Signature, device: Device) -> Estimate:
+        return estimate(self.params, self.product, signature)

@@ -22,7 +22,7 @@ CKREG_INLINE void store(T* target, Vector<SumOf<T>> sums) {
 template <class T>
 CKREG_INLINE void copy_few(T* target, const T* source, int count) {
   CKREG_UNROLL
-  for (int piece = kLanes<SumOf<T>> / 2; piece > 0; piece /= 2) {
+  for (int piece = kItems<T> / 2; piece > 0; piece /= 2) {
     if (!(count & piece)) continue;
     __builtin_memcpy(target, source, piece * sizeof(T));
     target += piece;
@@ -30,15 +30,24 @@ CKREG_INLINE void copy_few(T* target, const T* source, int count) {
   }
 }
 
-// Loads from 1 to kLanes - 1 elements. The other lanes are zero.
+// Loads from 1 to kItems - 1 elements. The other lanes are zero.
 template <class T>
+CKREG_INLINE Vector<SumOf<T>> load_few(const T* source, int count) {
+  T elements[kItems<T>] = {};
+  copy_few(elements, source, count);
+  return load(elements);
+}
+
+#if defined(CKREG_AVX512) || defined(CKREG_AVX2)
+template <class T>
+  requires(sizeof(T) > 1)
 CKREG_INLINE Vector<SumOf<T>> load_few(const T* source, int count) {
 #if defined(CKREG_AVX512)
   const unsigned mask = (1u << count) - 1;
   if constexpr (sizeof(T) == 2) return widen<T>(Halves(_mm256_maskz_loadu_epi16(mask, source)));
-  if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps(mask, source);
+  if constexpr (sizeof(T) == 4) return Vector<T>(_mm512_maskz_loadu_ps(mask, source));
   if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd(mask, source);
-#elif defined(CKREG_AVX2)
+#else
   if constexpr (sizeof(T) == 2) {
     // Masks cover pairs, so the last element, which may have no partner, is loaded by itself.
     const auto is_pair = VectorOf<int, 4>{1, 3, 5, 7} < count;
@@ -49,11 +58,14 @@ CKREG_INLINE Vector<SumOf<T>> load_few(const T* source, int count) {
     const auto mask = VectorOf<int, 8>{0, 1, 2, 3, 4, 5, 6, 7} < count * int{sizeof(T) / 4};
     return Vector<T>(_mm256_maskload_ps(reinterpret_cast<const f32*>(source), __m256i(mask)));
   }
-#else
-  T elements[kLanes<SumOf<T>>] = {};
-  copy_few(elements, source, count);
-  return load(elements);
 #endif
+}
+#endif
+
+// Loads a whole vector, or `count` elements if that is fewer.
+template <class T>
+CKREG_INLINE Vector<SumOf<T>> load_some(const T* source, Index count) {
+  return count < kItems<T> ? load_few(source, count) : load(source);
 }
 
 // Stores from 1 to kLanes - 1 elements. AVX2's masked store is microcoded on AMD, and slower.
@@ -61,6 +73,7 @@ template <class T>
 CKREG_INLINE void store_few(T* target, Vector<SumOf<T>> sums, int count) {
 #if defined(CKREG_AVX512)
   const unsigned mask = (1u << count) - 1;
+  if constexpr (sizeof(T) == 1) _mm_mask_storeu_epi8(target, mask, __m128i(narrow<T>(sums)));
   if constexpr (sizeof(T) == 2) _mm256_mask_storeu_epi16(target, mask, __m256i(narrow<T>(sums)));
   if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(target, mask, sums);
   if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(target, mask, sums);

@@ -1,25 +1,9 @@
-// The element types, and conversions between a vector of them and a vector of sums.
+// Conversions between a vector of elements and a vector of sums.
 #pragma once
 
-#include "simd.hpp"
+#include "element.hpp"
 
 namespace ckreg::cpu::CKREG_ISA {
-
-enum class f16 : uint16_t {};
-enum class bf16 : uint16_t {};
-using f32 = float;
-using f64 = double;
-
-template <class T>
-using SumOf = std::conditional_t<sizeof(T) == 8, f64, f32>;
-
-using Floats = Vector<f32>;
-using Words = VectorOf<uint32_t, kLanes<f32>>;
-using Halves = VectorOf<uint16_t, kLanes<f32>>;
-
-// As many elements as a vector has sums, as they lie in memory.
-template <class T>
-using Stored = std::conditional_t<sizeof(T) == 2, Halves, Vector<SumOf<T>>>;
 
 // The unmasked AVX-512 conversions are the same instructions, but GCC 12 warns inside its header.
 constexpr uint16_t kAllLanes = 0xffff;
@@ -82,18 +66,100 @@ CKREG_INLINE Halves narrow_f16(Floats x) {
 #endif
 }
 
+// GCC 12 would extend half a vector at a time.
+template <int kCount>
+CKREG_INLINE VectorOf<int16_t, kCount> extend_to_16(Bytes<kCount> x) {
+  using Result [[maybe_unused]] = VectorOf<int16_t, kCount>;
+#if defined(CKREG_AVX512)
+  if constexpr (kCount == 32) return Result(_mm512_cvtepi8_epi16(__m256i(x)));
+#endif
+#if defined(CKREG_AVX512) || defined(CKREG_AVX2)
+  if constexpr (kCount == 16) return Result(_mm256_cvtepi8_epi16(__m128i(x)));
+  if constexpr (kCount == 8) return Result(_mm_cvtepi8_epi16(__m128i{int64_t(x), 0}));
+#elif defined(CKREG_SSE2)
+  // Each byte is doubled, and then shifted down with its sign.
+  using Bits = std::conditional_t<kCount == 8, int64_t, int32_t>;
+  const __m128i bytes = {Bits(x), 0};
+  const auto all = VectorOf<int16_t, 8>(_mm_unpacklo_epi8(bytes, bytes)) >> 8;
+  if constexpr (kCount == 8) return all;
+  if constexpr (kCount == 4) return __builtin_shufflevector(all, all, 0, 1, 2, 3);
+#else
+  return __builtin_convertvector(x, Result);
+#endif
+}
+
+CKREG_INLINE Ints extend_to_32(Bytes<kLanes<f32>> x) {
+#if defined(CKREG_AVX512)
+  return Ints(_mm512_maskz_cvtepi8_epi32(kAllLanes, __m128i(x)));
+#elif defined(CKREG_AVX2)
+  return Ints(_mm256_cvtepi8_epi32(__m128i{int64_t(x), 0}));
+#else
+  return __builtin_convertvector(extend_to_16<kLanes<f32>>(x), Ints);
+#endif
+}
+
+// Each lane shifts its own four bits to the top, and back down with their sign.
+CKREG_INLINE Floats widen_i4(Stored<i4> x) {
+  const Words lanes = lane_numbers<Word>();
+#if CKREG_VECTOR_BYTES == 64
+  const auto both = VectorOf<Word, 2>(x);
+  const Words bits = lanes < 8 ? broadcast(both[0]) : broadcast(both[1]);
+#else
+  const Words bits = broadcast<Word>(std::conditional_t<sizeof x == 4, uint32_t, uint16_t>(x));
+#endif
+  return __builtin_convertvector(Ints(bits << (28 - lanes % 8 * 4)) >> 28, Floats);
+}
+
+// The f16 of value / kUnit<T>, which is exact.
+template <class T, int kCount>
+CKREG_INLINE VectorOf<uint16_t, kCount> fp8_to_f16(Bytes<kCount> x) {
+  using Bits = VectorOf<uint16_t, kCount>;
+  using Signed = VectorOf<int16_t, kCount>;
+  const Signed extended = extend_to_16<kCount>(x);
+  // For e4m3, the top bit of the exponent is a copy of the sign.
+  const Bits bits = Bits(extended) << (kIsOneOf<T, e4m3, e4m3fnuz> ? 7 : 8);
+  [[maybe_unused]] const Bits fnuz_nan = Bits(extended == -128);
+  if constexpr (std::is_same_v<T, e4m3>) {
+    return bits ^ ((bits + 0x80) & 0x4000);  // clears the copy; only a NaN carries, and sets it
+  } else if constexpr (std::is_same_v<T, e4m3fnuz>) {
+    return (bits & 0xbfff) | fnuz_nan;
+  } else if constexpr (std::is_same_v<T, e5m2>) {
+    return bits;
+  } else {
+    // The bias is one more than f16's: a normal result loses an exponent, and a subnormal a place.
+    const Signed normal = Signed(bits & 0x7fff) - 0x400, subnormal = Signed(bits & 0x7fff) >> 1;
+    return Bits(normal > subnormal ? normal : subnormal) | (bits & 0x8000) | fnuz_nan;
+  }
+}
+
 template <class T>
 CKREG_INLINE Vector<SumOf<T>> widen(Stored<T> x) {
   if constexpr (std::is_same_v<T, f16>) return widen_f16(x);
   if constexpr (std::is_same_v<T, bf16>) return widen_bf16(x);
+  if constexpr (kIsFp8<T>) return widen_f16(fp8_to_f16<T, kItems<T>>(x));
+  if constexpr (std::is_same_v<T, i8>) return __builtin_convertvector(extend_to_32(x), Floats);
+  if constexpr (std::is_same_v<T, i4>) return widen_i4(x);
+  if constexpr (std::is_same_v<T, PairedByte>) return Words(extend_to_16<kItems<T>>(x));
+  if constexpr (std::is_same_v<T, Byte>) return Words(extend_to_32(x));
   if constexpr (sizeof(T) > 2) return x;
 }
 
-// Rounds to nearest even.
+// The true values of what was widened from T.
+template <class T>
+CKREG_INLINE Vector<SumOf<T>> in_units(Vector<SumOf<T>> x) {
+  if constexpr (kUnit<T> != 1) x *= f32{kUnit<T>};
+  return x;
+}
+
+// Rounds to nearest even. For i8, the values must be whole and in range.
 template <class T>
 CKREG_INLINE Stored<T> narrow(Vector<SumOf<T>> x) {
   if constexpr (std::is_same_v<T, f16>) return narrow_f16(x);
   if constexpr (std::is_same_v<T, bf16>) return narrow_bf16(x);
+  if constexpr (std::is_same_v<T, i8>) {
+    const Halves halves = __builtin_convertvector(__builtin_convertvector(x, Ints), Halves);
+    return __builtin_convertvector(halves, Stored<T>);
+  }
   if constexpr (sizeof(T) > 2) return x;
 }
 

@@ -1,7 +1,7 @@
 // Prefetches a block one cache line at a time, so that memory works while the multipliers do.
 #pragma once
 
-#include "pack.hpp"
+#include "product.hpp"
 
 namespace ckreg::cpu::CKREG_ISA {
 
@@ -10,12 +10,15 @@ class Lookahead {
   Lookahead() = default;
 
   // A block with no unit stride is left to the hardware.
-  template <class T>
-  Lookahead(View<const T> block, Index rows, Index cols) {
-    if (block.col_stride == 1) {
-      start(block, rows, cols);
-    } else if (block.row_stride == 1) {
-      start(block.transposed(), cols, rows);
+  template <class Sum>
+  Lookahead(const Operand<Sum>& operand, Index line, Index lines, Range range) {
+    const Index size = operand.format->item_bytes,
+                items = range.depth >> operand.format->depth_shift;
+    const void* const corner = operand.from(line, range.first).data;
+    if (operand.line_stride == 1) {
+      start(corner, items, operand.k_stride * size, lines * size);
+    } else if (operand.k_stride == 1) {
+      start(corner, lines, operand.line_stride * size, items * size);
     }
   }
 
@@ -35,12 +38,11 @@ class Lookahead {
     offset_ = -static_cast<Index>(reinterpret_cast<uintptr_t>(run) % kCacheLineBytes);
   }
 
-  template <class T>
-  void start(View<const T> block, Index rows, Index cols) {
-    begin_run(reinterpret_cast<const char*>(block.data));
-    run_stride_ = block.row_stride * Index{sizeof(T)};
-    run_end_ = cols * Index{sizeof(T)};
-    runs_left_ = rows;
+  void start(const void* corner, Index runs, Index stride, Index length) {
+    begin_run(static_cast<const char*>(corner));
+    run_stride_ = stride;
+    run_end_ = length;
+    runs_left_ = runs;
   }
 
   const char* run_ = nullptr;                        // a run is a contiguous row or column

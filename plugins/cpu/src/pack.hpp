@@ -13,17 +13,35 @@ struct View {
   T* at(Index row, Index col) const { return data + (row * row_stride + col * col_stride); }
   View from(Index row, Index col) const { return {at(row, col), row_stride, col_stride}; }
   View transposed() const { return {data, col_stride, row_stride}; }
+
+  template <class Other>
+  View<Other> as() const {
+    return {static_cast<Other*>(data), row_stride, col_stride};
+  }
 };
 
 template <class T>
 CKREG_INLINE void pack_row_major(SumOf<T>* target, Index stride, View<const T> source, Index rows,
                                  Index cols) {
-  constexpr int kWidth = kLanes<SumOf<T>>;
-  const Index full = cols / kWidth * kWidth;
+  const Index full = cols / kItems<T> * kItems<T>;
   for (Index row = 0; row < rows; ++row, target += stride) {
     const T* line = source.at(row, 0);
-    for (Index col = 0; col < full; col += kWidth) store(target + col, load(line + col));
-    if (full < cols) store(target + full, load_few(line + full, cols - full));
+    SumOf<T>* to = target;
+    for (Index col = 0; col < full; col += kItems<T>, to += kLanes<SumOf<T>>) {
+      store(to, in_units<T>(load(line + col)));
+    }
+    if (full < cols) store(to, in_units<T>(load_few(line + full, cols - full)));
+  }
+}
+
+// Each row repeats one element.
+template <class T>
+void pack_repeated(SumOf<T>* target, Index stride, View<const T> source, Index rows, Index cols) {
+  for (Index row = 0; row < rows; ++row, target += stride) {
+    T copies[kItems<T>];
+    CKREG_UNROLL
+    for (T& copy : copies) copy = *source.at(row, 0);
+    for (Index col = 0; col < cols; col += kItems<T>) store(target + col, load(copies));
   }
 }
 
@@ -58,6 +76,7 @@ template <class T>
 [[gnu::noinline]] void pack(SumOf<T>* target, Index stride, View<const T> source, Index rows,
                             Index cols) {
   if (source.col_stride == 1) return pack_row_major(target, stride, source, rows, cols);
+  if (source.col_stride == 0) return pack_repeated(target, stride, source, rows, cols);
   if (source.row_stride == 1) return pack_col_major(target, stride, source, rows, cols);
   constexpr int kWidth = kLanes<SumOf<T>>;
   for (Index row = 0; row < rows; ++row) {

@@ -10,11 +10,11 @@
 
 namespace ckreg::cpu::CKREG_ISA {
 
-// target = earlier + a[rows, depth] * b[depth, cols], for a panel of B that is one tile wide.
+// target = earlier + a[rows, steps] * b[steps, cols], for a panel of B that is one tile wide.
 template <class Sum>
 struct PanelJob {
   View<const Sum> a, b;  // row-major
-  Index depth;
+  Index steps;
   const Sum* earlier;  // [rows, kTileCols]: the sums over earlier blocks of K, or null
   View<Sum> target;    // row-major
   Lookahead lookahead;
@@ -30,7 +30,7 @@ template <class Sum, int kRows, int kVectors>
   for (Index row = first_row; row < end_row; row += kRows) {
     Tile<Sum, kRows, kVectors> tile;
     const Sum *a = job.a.at(row, 0), *b = job.b.data;
-    Index left = job.depth;
+    Index left = job.steps;
     for (; left >= kStepsPerPrefetch; left -= kStepsPerPrefetch) {
       lookahead.advance();
       CKREG_UNROLL
@@ -62,11 +62,10 @@ static_assert(kWideSlabCols % kTileCols<f32> == 0);
 // Any other B is packed a panel at a time, unless all of it fits in half of L1.
 constexpr int kSmallBytes = 16 << 10;
 
-template <class T>
-Index slab_width(View<const T> b, Index depth, Index n) {
-  using Sum = SumOf<T>;
-  const bool small = n * depth * Index{sizeof(Sum)} <= kSmallBytes;
-  return small || b.col_stride == 1 ? min(n, kWideSlabCols) : kTileCols<Sum>;
+template <class Sum>
+Index slab_width(const Operand<Sum>& b, Index steps, Index n) {
+  const bool small = n * steps * Index{sizeof(Sum)} <= kSmallBytes;
+  return small || b.line_stride == 1 ? min(n, kWideSlabCols) : kTileCols<Sum>;
 }
 
 template <class Sum>
@@ -75,52 +74,60 @@ constexpr Index packed_scratch_size(Blocks blocks) {
          blocks.rows * (scratch_stride<Sum>(blocks.depth) + blocks.cols);
 }
 
-// Multiplies a product whose C fits one block.
-template <class T>
-void multiply_packed(const Product<T>& product, Index max_depth, SumOf<T>* scratch) {
-  using Sum = SumOf<T>;
-  constexpr int kCols = kTileCols<Sum>;
-  const Index m = product.m, n = product.n, k = product.k;
-  const Index block_depth = even_block(k, max_depth, kLanes<Sum>);
-  const Index slab_cols = slab_width(product.b, block_depth, n);
-  const Index a_stride = scratch_stride<Sum>(block_depth),
+template <class Sum>
+void multiply_packed(const Product<Sum>& product, const Region& block, Index max_steps,
+                     Sum* scratch) {
+  constexpr int kCols = kTileCols<Sum>, kStep = kStepDepth<Sum>;
+  const Index m = block.rows, n = block.cols, k = product.range.depth;
+  const Index block_depth = even_block(k, max_steps * kStep, kLanes<Sum> * kStep);
+  const Index block_steps = ceil_div(block_depth, kStep);
+  const Index slab_cols = slab_width(product.b, block_steps, n);
+  const Index a_stride = scratch_stride<Sum>(block_steps),
               b_stride = scratch_stride<Sum>(slab_cols);
   Sum* const slab = scratch;
-  Sum* const a_block = slab + round_up(block_depth, kLanes<Sum>) * b_stride;
+  Sum* const a_block = slab + round_up(block_steps, kLanes<Sum>) * b_stride;
   Sum* const partials = a_block + round_up(m, kLanes<Sum>) * a_stride;
-  const bool c_takes_tiles = product.c_is_wide && product.c.col_stride == sizeof(Sum);
+  const Output& output = product.output;
+  const bool c_takes_tiles = output.takes<Sum>() && output.c.matrix.col_stride == 1;
 
+  const auto range_at = [&](Index first) -> Range {
+    return {product.range.first + first, min(block_depth, k - first)};
+  };
   const auto slab_at = [&](Index first, Index col) -> Lookahead {
     if (col >= n) first += block_depth, col = 0;
     if (first >= k) return {};
-    return {product.b.from(first, col), min(block_depth, k - first), min(slab_cols, n - col)};
+    return {product.b, block.col + col, min(slab_cols, n - col), range_at(first)};
   };
 
   PanelJob<Sum> job;
   job.a = {a_block, a_stride, 1};
   Index first = 0;
-  do {  // once even when K is 0, to write the zeros
-    job.depth = min(block_depth, k - first);
-    const bool last = first + job.depth == k;
-    pack(a_block, a_stride, product.a.from(0, first), m, job.depth);
+  do {  // once even when K is 0, to write the epilogue of zero
+    const Range range = range_at(first);
+    job.steps = ceil_div(range.depth, kStep);
+    const bool last = first + range.depth == k;
+    product.a.pack(a_block, a_stride, block.row, m, range, Order::kByLine);
 
     for (Index col = 0, slab_end = 0; col < n; col += kCols, job.b.data += kCols) {
       if (col == slab_end) {
         slab_end += slab_cols;
-        pack(slab, b_stride, product.b.from(first, col), job.depth, min(slab_cols, n - col));
+        product.b.pack(slab, b_stride, block.col + col, min(slab_cols, n - col), range,
+                       Order::kByStep);
         job.b = {slab, b_stride, 1};
         job.lookahead = slab_at(first, slab_end);
       }
       const Index cols = min(kCols, n - col);
       // With one block of K there is nothing to keep, and every panel reuses the same lines.
-      Sum* const sums = job.depth == k ? partials : partials + col * m;
+      Sum* const sums = range.depth == k ? partials : partials + col * m;
       const bool direct = last && c_takes_tiles && cols % kLanes<Sum> == 0;
       job.earlier = first > 0 ? sums : nullptr;
-      job.target = direct ? product.template c_as<Sum>(0, col) : View<Sum>{sums, kCols, 1};
+      job.target =
+          direct ? output.c.from<Sum>(block.row, block.col + col) : View<Sum>{sums, kCols, 1};
       multiply_panel(job, m, cols);
-      if (last && !direct) product.write({0, col, m, cols}, sums, kCols);
+      if (last && !direct)
+        output.finish(block.row, block.col + col, Sheet<Sum>{sums, kCols, m, cols});
     }
-    first += job.depth;
+    first += range.depth;
   } while (first < k);
 }
 

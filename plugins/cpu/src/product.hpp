@@ -1,56 +1,57 @@
-// A group, or a part of one, with typed operands.
+// A group as the kernels see it. They are compiled for each type of sum, and reach the type of an
+// input through its Format.
 #pragma once
 
-#include "pack.hpp"
+#include "epilogue.hpp"
 
 namespace ckreg::cpu::CKREG_ISA {
 
-// c[m, n] = a[m, k] * b[k, n]
-template <class T>
+template <class Sum, class T = void>
+struct StreamJob;
+
+template <class Sum>
+struct Format {
+  int item_bytes;
+  int depth_shift;  // an item holds 1 << depth_shift of K
+  // `source` is [lines, depth].
+  void (*pack)(Sum* target, Index stride, const View<const void>& source, Index lines, Index depth,
+               Order order);
+  void (*stream)(const StreamJob<Sum>& job);
+};
+
+// A, or the transpose of B: [lines, K].
+template <class Sum>
+struct Operand {
+  const Format<Sum>* format;
+  const char* data;
+  Index line_stride, k_stride;  // items
+  Scales scales;
+
+  View<const void> from(Index line, Index k) const {
+    const Index items = line * line_stride + (k >> format->depth_shift) * k_stride;
+    return {data + items * format->item_bytes, line_stride, k_stride};
+  }
+
+  void pack(Sum* target, Index stride, Index line, Index lines, Range range, Order order) const {
+    if (range.depth == 0) return;  // there are no elements, and perhaps no address
+    format->pack(target, stride, from(line, range.first), lines, range.depth, order);
+    if constexpr (std::is_same_v<Sum, f32>) {
+      if (scales.factors.data) apply_scales(target, stride, scales, line, lines, range, order);
+    }
+  }
+};
+
+// output = a * b, over a range of K. Rows and columns count from the corner of the group.
+template <class Sum>
 struct Product {
-  using Sum = SumOf<T>;
-
-  View<const T> a, b;
-  View<char> c;    // strides in bytes
-  bool c_is_wide;  // c holds sums, and not elements of type T
-  Index m, n, k;
-
-  static Product of(const Group& group, const GemmOptions& options) {
-    const auto input = [&](const Matrix& matrix) -> View<const T> {
-      if (group.k == 0) return {};  // there are no elements, and perhaps no address
-      return {reinterpret_cast<const T*>(matrix.data), matrix.row_stride, matrix.col_stride};
-    };
-    const bool wide = options.output == DType::kF32 || std::is_same_v<T, Sum>;
-    const Index size = wide ? sizeof(Sum) : sizeof(T);
-    const View<char> c = {group.c.data, group.c.row_stride * size, group.c.col_stride * size};
-    return {input(group.a), input(group.b), c, wide, group.m, group.n, group.k};
-  }
-
-  Product transposed() const {
-    return {b.transposed(), a.transposed(), c.transposed(), c_is_wide, n, m, k};
-  }
-
-  Product part(Region region) const {
-    const auto [row, col, rows, cols] = region;
-    return {a.from(row, 0), b.from(0, col), c.from(row, col), c_is_wide, rows, cols, k};
-  }
-
-  template <class Element>
-  View<Element> c_as(Index row, Index col) const {
-    constexpr Index kSize = sizeof(Element);
-    return {reinterpret_cast<Element*>(c.at(row, col)), c.row_stride / kSize, c.col_stride / kSize};
-  }
-
-  void write(Region region, const Sum* sums, Index stride) const {
-    const auto [row, col, rows, cols] = region;
-    if (c_is_wide) return unpack(c_as<Sum>(row, col), sums, stride, rows, cols);
-    unpack(c_as<T>(row, col), sums, stride, rows, cols);
-  }
+  const Operand<Sum>&a, &b;
+  const Output& output;
+  Range range;
 };
 
 // The largest piece of a product that is held in scratch at once.
 struct Blocks {
-  int rows, cols, depth;
+  int rows, cols, depth;  // a packed block's depth counts steps
 };
 
 // The size of the fewest equal blocks, at most `limit` long, that cover `length`. A short last

@@ -34,8 +34,7 @@ Region whole(const Group& group) { return {0, 0, group.m, group.n}; }
 
 // One region of one group, or a run of whole groups.
 struct Task {
-  const Group* first;
-  Index num_groups;
+  Index first, num_groups;
   Region region;  // read only when there is one group
 };
 
@@ -53,7 +52,7 @@ class TaskCutter {
         if (with_next > limit) break;
         work = with_next;
       }
-      add({groups + first, end - first, whole(groups[first])}, work);
+      add({first, end - first, whole(groups[first])}, work);
     }
     return std::move(tasks_);
   }
@@ -115,28 +114,27 @@ void* thread_scratch() {
   return scratch.get();
 }
 
-void run_task(RegionKernel kernel, const Task& task, const GemmOptions& options, void* scratch) {
+void run_task(RegionKernel kernel, const Group* groups, const Task& task, void* scratch) {
   const DefaultFloatMode mode;
-  for (Index i = 0; i < task.num_groups; ++i) {
-    const Group& group = task.first[i];
-    kernel(group, task.num_groups == 1 ? task.region : whole(group), options, scratch);
+  for (Index idx = task.first; idx < task.first + task.num_groups; ++idx) {
+    kernel.run(kernel.context, idx, task.num_groups == 1 ? task.region : whole(groups[idx]),
+               scratch);
   }
 }
 
-void run_on_threads(RegionKernel kernel, const std::vector<Task>& tasks, const GemmOptions& options,
+void run_on_threads(RegionKernel kernel, const Group* groups, const std::vector<Task>& tasks,
                     int num_threads) {
   std::atomic<size_t> next = 0;
   run_with_helpers(static_cast<int>(std::min<size_t>(num_threads, tasks.size())) - 1, [&] {
     void* scratch = thread_scratch();
     if (!scratch) return;  // the caller has its scratch, and takes this worker's share
-    for (size_t i; (i = next++) < tasks.size();) run_task(kernel, tasks[i], options, scratch);
+    for (size_t i; (i = next++) < tasks.size();) run_task(kernel, groups, tasks[i], scratch);
   });
 }
 
 }  // namespace
 
-int run_groups(RegionKernel kernel, const Group* groups, Index num_groups,
-               const GemmOptions& options) try {
+int run_groups(RegionKernel kernel, const Group* groups, Index num_groups) try {
   if (num_groups == 0) return 0;
   void* scratch = thread_scratch();
   if (!scratch) return ENOMEM;
@@ -149,9 +147,9 @@ int run_groups(RegionKernel kernel, const Group* groups, Index num_groups,
                          : static_cast<int>(std::min<double>(useful_threads, available_threads()));
 
   if (num_threads == 1) {
-    run_task(kernel, {groups, num_groups, whole(groups[0])}, options, scratch);
+    run_task(kernel, groups, {0, num_groups, whole(groups[0])}, scratch);
   } else {
-    run_on_threads(kernel, TaskCutter(work, num_threads).cut(groups, num_groups), options,
+    run_on_threads(kernel, groups, TaskCutter(work, num_threads).cut(groups, num_groups),
                    num_threads);
   }
   return 0;

@@ -21,12 +21,14 @@ struct Region {
   Index row, col, rows, cols;
 };
 
-// `scratch` is this thread's own, and starts on a cache line.
-using RegionKernel = void (*)(const Group& group, Region region, const GemmOptions& options,
-                              void* scratch);
+struct RegionKernel {
+  // `scratch` is this thread's own, and starts on a cache line.
+  void (*run)(const void* context, Index group_idx, const Region& region, void* scratch);
+  const void* context;
+};
 
-// Calls `kernel` on regions that cover each C once. Returns 0 or ENOMEM.
-int run_groups(RegionKernel kernel, const Group* groups, Index num_groups,
-               const GemmOptions& options);
+// Calls `kernel` on regions that cover each group once, and reads only the groups' sizes. Returns 0
+// or ENOMEM.
+int run_groups(RegionKernel kernel, const Group* groups, Index num_groups);
 
 }  // namespace ckreg::cpu

@@ -18,9 +18,12 @@
 #elif CKREG_VECTOR_BYTES == 16 && defined(__aarch64__)
 #define CKREG_NEON
 #include <arm_neon.h>
+#elif CKREG_VECTOR_BYTES == 16 && defined(__SSE2__)
+#define CKREG_SSE2
+#include <emmintrin.h>
 #endif
 
-#include "schedule.hpp"
+#include "split.hpp"
 
 #define CKREG_INLINE [[gnu::always_inline]] inline
 // An array of vectors stays in registers only if every loop over it is unrolled.
@@ -47,6 +50,7 @@ template <class Sum>
 using LaneIndices = std::make_integer_sequence<int, kLanes<Sum>>;
 
 constexpr Index min(Index a, Index b) { return a < b ? a : b; }
+constexpr Index max(Index a, Index b) { return a > b ? a : b; }
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
 
@@ -68,6 +72,46 @@ CKREG_INLINE void prefetch(const void* base, Index bytes) {
 template <class Sum>
 CKREG_INLINE Vector<Sum> broadcast(Sum value) {
   return value - Vector<Sum>{};  // subtracting zero changes nothing, whereas adding it loses -0
+}
+
+template <class T>
+CKREG_INLINE Vector<T> lane_numbers() {
+  return []<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return Vector<T>{kLane...};
+  }(LaneIndices<T>{});
+}
+
+// NaN stays NaN.
+template <class Real>
+CKREG_INLINE Vector<Real> clamp(Vector<Real> x, Real least, Real most) {
+  const Vector<Real> floor = broadcast(least), ceiling = broadcast(most);
+  x = floor > x ? floor : x;
+  return ceiling < x ? ceiling : x;
+}
+
+// Adding this rounds a much smaller number to a whole one, which the low bits of the sum then hold.
+template <class Real>
+constexpr Real kRounder = sizeof(Real) == 4 ? 0x1.8p23 : 0x1.8p52;
+
+// Each lane of a and of b holds two signed 16-bit numbers. Both products are added to c.
+CKREG_INLINE Vector<uint32_t> multiply_add(Vector<uint32_t> a, Vector<uint32_t> b,
+                                           Vector<uint32_t> c) {
+  using V = Vector<uint32_t>;
+#if defined(CKREG_AVX512) || defined(CKREG_AVX2)
+  V products;
+  asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+               : "+v"(c), "=&v"(products)
+               : "v"(a), "v"(b));
+  return c;
+#elif defined(CKREG_NEON)
+  const int16x8_t x = int16x8_t(a), y = int16x8_t(b);
+  return c + V(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#elif defined(CKREG_SSE2)
+  return c + V(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#else
+  const auto high = [](V x) { return V(Vector<int32_t>(x) >> 16); };
+  return c + high(a) * high(b) + high(a << 16) * high(b << 16);
+#endif
 }
 
 // a * b + c. Fused by name, since a compiler may fuse one tile shape and not another.

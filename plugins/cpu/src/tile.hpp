@@ -40,13 +40,16 @@ struct Tile {
   }
 
   // Adds the product of a column of A and a row of B.
-  template <class T>
-  CKREG_INLINE void step(const Sum* a, Index a_stride, const T* b) {
+  CKREG_INLINE void step(const Sum* a, Index a_stride, const Vector<Sum> (&b)[kVectors]) {
+    CKREG_UNROLL
+    for (int row = 0; row < kRows; ++row) add_row(row, broadcast(a[row * a_stride]), b);
+  }
+
+  CKREG_INLINE void step(const Sum* a, Index a_stride, const Sum* b) {
     Vector<Sum> b_row[kVectors];
     CKREG_UNROLL
     for (int i = 0; i < kVectors; ++i) b_row[i] = load(b + i * kLanes<Sum>);
-    CKREG_UNROLL
-    for (int row = 0; row < kRows; ++row) add_row(row, broadcast(a[row * a_stride]), b_row);
+    step(a, a_stride, b_row);
   }
 
   CKREG_INLINE void add(const Sum* source, Index stride) {
