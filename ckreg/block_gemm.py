@@ -53,7 +53,11 @@ class BlockGemm(GemmInstance[BlockTile]):
             for tile in table.get(compute.kind, ()):
                 if tile.resident(compute, arch):
                     for layout in ("***",) if any_strides else _fast_layouts(product, tile):
-                        yield cls(op, backend, arch.name, product.dtype, layout, tile)
+                        instance = cls(op, backend, arch.name, product.dtype, layout, tile)
+                        # Offsets that cut rows leave this A unaligned, and those that cut K this B.
+                        futile = op == "grouped_gemm_fixed_nk" and layout == "CC*"
+                        if not (futile and instance._needs_alignment):
+                            yield instance
 
     @cached_property
     def compute(self) -> Compute:
@@ -120,11 +124,15 @@ class BlockGemm(GemmInstance[BlockTile]):
             return _ONE_ENTRY_BYTES
         return _TABLE_BYTES[platform]
 
+    @property
+    def _needs_alignment(self) -> bool:
+        return self.params.loader != "element" and ARCHS[self.arch].platform == "cuda"
+
     def _inputs(self, signature: Signature) -> Iterator[tuple[str, str, Operand]]:
         return zip("AB", self.layout, (signature.a, signature.b), strict=False)
 
     def _aligned(self, signature: Signature) -> Mismatch | None:
-        if self.params.loader == "element" or ARCHS[self.arch].platform == "hip":
+        if not self._needs_alignment:
             return None
         for name, letter, operand in self._inputs(signature):
             if (found := operand.alignment(letter)) < 16:

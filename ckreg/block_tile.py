@@ -8,7 +8,7 @@ from ckreg.dtypes import DTYPES
 from ckreg.instance import Params
 from ckreg.products import Kind, Product
 
-_ATOM_ROWS = {"fma": 8, "mfma16": 16, "mfma32": 32, "wmma": 16, "mma": 16}
+_ATOM_ROWS = {"fma": 8, "mfma16": 16, "mfma32": 32, "wmma": 16, "mma": 16, "dmma": 16}
 
 
 class Compute(NamedTuple):
@@ -43,7 +43,7 @@ class BlockTile(Params):
     block_n: int
     block_k: int
     _: KW_ONLY
-    atom: Literal["fma", "mfma16", "mfma32", "wmma", "mma"]
+    atom: Literal["fma", "mfma16", "mfma32", "wmma", "mma", "dmma"]
     waves: tuple[int, int, int]  # along M, N and K
     stages: int  # steps held in LDS
     blocks_per_unit: int  # that must fit in a compute unit's registers and LDS
@@ -62,7 +62,7 @@ class BlockTile(Params):
     def lds_bytes(self, compute: Compute) -> int:
         """Enough for the stages, and for the epilogue to pass one atom a wave along M."""
         rows = self.waves[0] * self.waves[2] * _ATOM_ROWS[self.atom]
-        band = rows * (self.block_n * compute.value_bytes + 32)
+        band = rows * self.block_n * compute.value_bytes
         return max(self.stages * self.stage_bytes(compute), band)
 
     def resident(self, compute: Compute, arch: Arch) -> int:

@@ -23,7 +23,7 @@ _FMA_TFLOPS = 0.3  # likewise
 _LDS_READ_COST = 4.7  # a wave tile of this side spends as long reading LDS as multiplying
 _BURST_BYTES = 4.0  # what starting on a new row costs device memory
 # Against 16-bit matrix instructions, and against f32 arithmetic.
-_MATRIX_RATE = {"i8": 2, "f32": 1 / 8}
+_MATRIX_RATE = {"i8": 2, "f32": 1 / 8, "f64": 1 / 12}
 _FMA_RATE = {"i8": 2, "f64": 1 / 2, "c64": 1 / 4, "c128": 1 / 8}
 
 

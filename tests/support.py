@@ -78,7 +78,7 @@ def call(place, function, *arguments, **options):
 
     def upload(value):
         return (
-            memory.upload(value.reshape(-1)).reshape(value.shape)
+            memory.upload(value.flatten()).reshape(value.shape)
             if isinstance(value, np.ndarray)
             else value
         )

@@ -179,7 +179,7 @@ def test_weights_past_2_to_the_32_elements():
 
 def test_mixed_devices_and_emulation_are_refused():
     a = integers(4, 4)
-    with pytest.raises(ckreg.ArgumentError, match=r"offsets is on cpu:0, but a is on (cuda|hip):0"):
+    with pytest.raises(ckreg.ArgumentError, match=r"offsets is on cpu:0, but b is on (cuda|hip):0"):
         ckreg.grouped_gemm_fixed_nk(a, a[None], int32(4).cpu())
     with ckreg.emulate("gfx942"), pytest.raises(ckreg.ArgumentError, match="takes host arrays"):
         ckreg.grouped_gemm([a], [a])

@@ -38,7 +38,7 @@ struct BlockProduct {
   const unsigned wave, lane;
 
   CKREG_DEVICE explicit BlockProduct(unsigned thread)
-      : wave(uniform(thread / kWaveSize)), lane(thread % kWaveSize) {}
+      : wave(thread / kWaveSize), lane(thread % kWaveSize) {}
 
   CKREG_DEVICE int first_row() const { return wave / Config::kWavesN % Config::kWavesM * Atom::kM; }
   CKREG_DEVICE int first_col() const { return wave % Config::kWavesN * Atom::kN; }
@@ -48,13 +48,17 @@ struct BlockProduct {
 
   CKREG_DEVICE void read(Slice& slice, const char* stage, int slice_idx) const {
     const int k = (k_share() * kSlices + slice_idx) * Atom::kK;
+    // Along K, a repeat is a whole number of lines further on, which becomes a constant offset.
+    constexpr int kLinesA = TileA::kAlongK * kTurnM, kLinesB = TileB::kAlongK * kTurnN;
 #pragma unroll
     for (int i = 0; i < kRepeatsM; ++i)
-      slice.a[i] = Atom::template load_a<TileA>(stage, first_row() + i * kTurnM, k, lane);
+      slice.a[i] = Atom::template load_a<TileA>(stage + i * kLinesA * TileA::kLineBytes,
+                                                first_row() + i * (kTurnM - kLinesA), k, lane);
 #pragma unroll
     for (int j = 0; j < kRepeatsN; ++j)
       slice.b[j] =
-          Atom::template load_b<TileB>(stage + TileA::kBytes, first_col() + j * kTurnN, k, lane);
+          Atom::template load_b<TileB>(stage + TileA::kBytes + j * kLinesB * TileB::kLineBytes,
+                                       first_col() + j * (kTurnN - kLinesB), k, lane);
   }
 
   CKREG_DEVICE static void multiply(Sums& into, const Slice& slice) {

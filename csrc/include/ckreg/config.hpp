@@ -6,6 +6,7 @@
 #include <ckreg/loader/vector.hpp>
 
 #if !defined(__HIP__)
+#include <ckreg/atom/dmma.hpp>
 #include <ckreg/atom/mma.hpp>
 #include <ckreg/loader/async.hpp>
 #elif defined(__GFX9__)

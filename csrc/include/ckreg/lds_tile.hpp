@@ -23,13 +23,13 @@ struct LdsTile {
   // In bytes. The permutation repeats every 8 lines, so whole eights can be added afterwards.
   CKREG_DEVICE static int offset(unsigned line, unsigned position) {
     const unsigned permutation = line / (8 / kPermuted) % kPermuted;
-    return line * kLineBytes + (position * Element::kBytes ^ permutation * kChunkBytes);
+    return (line * kLineBytes + position * Element::kBytes) ^ permutation * kChunkBytes;
   }
 
-  // The chunk that starts at k in row first_row + row, where 8 divides first_row.
+  // The chunk that starts at k in row first_row + row.
   CKREG_DEVICE static Chunk read(const char* tile, int first_row, int row, int k) {
     static_assert(kAlongK);
-    return load_lds<Chunk>(tile + first_row * kLineBytes + offset(row, k));
+    return load_lds<Chunk>(tile + offset(first_row + row, k));
   }
 };
 

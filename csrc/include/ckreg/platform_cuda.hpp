@@ -32,6 +32,7 @@ CKREG_DEVICE unsigned thread_afresh() {
   return thread;
 }
 
+CKREG_DEVICE unsigned varying_afresh(unsigned value) { return value; }
 CKREG_DEVICE int uniform_afresh(int value) { return value; }
 
 template <class Argument>

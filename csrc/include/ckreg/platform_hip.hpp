@@ -31,11 +31,12 @@ CKREG_DEVICE unsigned block_idx() { return __builtin_amdgcn_workgroup_id_x(); }
 // These hide from the compiler that their result never changes, with statements that emit nothing.
 // What follows from it would otherwise be computed ahead of the loop over tiles, and held in
 // registers throughout. `afresh` takes the kernel's first argument.
-CKREG_DEVICE unsigned thread_afresh() {
-  unsigned thread = thread_idx();
-  asm volatile("" : "+v"(thread));
-  return thread;
+CKREG_DEVICE unsigned varying_afresh(unsigned value) {
+  asm volatile("" : "+v"(value));
+  return value;
 }
+
+CKREG_DEVICE unsigned thread_afresh() { return varying_afresh(thread_idx()); }
 
 CKREG_DEVICE int uniform_afresh(int value) {
   value = __builtin_amdgcn_readfirstlane(value);

@@ -12,6 +12,18 @@ constexpr int kLongestForWave = 1024;
 
 CKREG_DEVICE float max_or_nan(float x, float y) { return x > y || x != x ? x : y; }
 
+constexpr int kPart = 4;  // elements that a thread takes at once
+using Floats = Run<float, kPart>;
+
+template <class Element>
+CKREG_DEVICE Floats load_floats(Element element, const Stretch<kPart>& part) {
+  const auto items = part.load(element, part.is_run(element));
+  Floats values;
+#pragma unroll
+  for (int e = 0; e < kPart; ++e) values.at[e] = to_value<float>(element, items.at[e]);
+  return values;
+}
+
 // The threads that share a row.
 struct Team {
   unsigned size, member;
@@ -39,37 +51,44 @@ struct Team {
     return combined(value, [](float x, float y) { return x + y; });
   }
 
-  // Calls visit(column, value) for this member's elements of x. Four loads are in flight at once.
+  // Calls visit(first column, values, how many of them count) for this member's parts of x.
   template <class Element, class Visit>
-  CKREG_DEVICE void for_row(Element element, const RowArgs& args, Visit visit) const {
-    const char* data = args.x.data + row * args.x.row_stride * Element::kBytes;
+  CKREG_DEVICE void for_parts(Element element, const RowArgs& args, Visit visit) const {
 #pragma unroll 1
-    for (unsigned first = member; first < unsigned(args.n); first += 4 * size) {
-      float values[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const unsigned col = first + i * size < unsigned(args.n) ? first + i * size : first;
-        values[i] = load_value<float>(element, data + col * args.x.col_stride * Element::kBytes);
-      }
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        if (first + i * size < unsigned(args.n)) visit(first + i * size, values[i]);
+    for (unsigned col = member * kPart; col < unsigned(args.n); col += size * kPart) {
+      const Stretch<kPart> part = stretch(args.x, col, args.n);
+      visit(col, load_floats(element, part), part.count);
     }
+  }
+
+  template <class Element, class Visit>
+  CKREG_DEVICE void for_values(Element element, const RowArgs& args, Visit visit) const {
+    for_parts(element, args, [&](unsigned, const Floats& values, int count) {
+#pragma unroll
+      for (int e = 0; e < kPart; ++e)
+        if (e < count) visit(values.at[e]);
+    });
+  }
+
+  CKREG_DEVICE Stretch<kPart> stretch(const Matrix& matrix, int col, int cols) const {
+    return {matrix.data, row * matrix.row_stride + col * matrix.col_stride, matrix.col_stride,
+            cols - col};
   }
 };
 
-CKREG_DEVICE float read(const RowArgs::Vector& vector, unsigned idx, float absent) {
+CKREG_DEVICE Floats read(const RowArgs::Vector& vector, int col, int count, float absent) {
+  Floats values = {absent, absent, absent, absent};
   if (vector.data)
     with_element<float>(vector.dtype, [&](auto element) {
-      absent = load_value<float>(element, vector.data + idx * vector.stride * element.kBytes);
+      values = load_floats(element, {vector.data, col * vector.stride, vector.stride, count});
     });
-  return absent;
+  return values;
 }
 
 CKREG_DEVICE void reduce(const RowArgs& args, const Team& team) {
   float sum = 0, squares = 0, max = bits_to_f32(0xff800000);
   with_element<float>(args.x_dtype, [&](auto element) {
-    team.for_row(element, args, [&](unsigned, float x) {
+    team.for_values(element, args, [&](float x) {
       sum += x;
       squares += x * x;
       max = max_or_nan(max, x);
@@ -87,21 +106,26 @@ CKREG_DEVICE void reduce(const RowArgs& args, const Team& team) {
 // The variance has a pass of its own, which keeps it accurate when the mean dwarfs the spread.
 CKREG_DEVICE void normalise(const RowArgs& args, const Team& team) {
   float sum = 0, residue = 0, squares = 0;
-  team.for_row(F32{}, args, [&](unsigned, float x) { sum += x; });
+  team.for_values(F32{}, args, [&](float x) { sum += x; });
   const float mean = team.total(sum) / args.n;
-  team.for_row(F32{}, args, [&](unsigned, float x) {
+  team.for_values(F32{}, args, [&](float x) {
     residue += x - mean;
     squares += (x - mean) * (x - mean);
   });
   residue = team.total(residue) / args.n;  // the rounding error of the mean
   const float variance = max_or_nan(team.total(squares) / args.n - residue * residue, 0);
   const float scale = 1 / math::sqrt(variance + args.epsilon);
-  team.for_row(F32{}, args, [&](unsigned col, float x) {
-    const float y =
-        (x - mean - residue) * scale * read(args.weight, col, 1) + read(args.shift, col, 0);
-    const long long idx = team.row * args.y.row_stride + col * args.y.col_stride;
+  team.for_parts(F32{}, args, [&](unsigned col, Floats values, int count) {
+    const Floats weight = read(args.weight, col, count, 1), shift = read(args.shift, col, count, 0);
+#pragma unroll
+    for (int e = 0; e < kPart; ++e)
+      values.at[e] = (values.at[e] - mean - residue) * scale * weight.at[e] + shift.at[e];
+    const Stretch<kPart> y = team.stretch(args.y, col, args.n);
     with_element<float>(args.y_dtype, [&](auto element) {
-      store_global(args.y.data + idx * element.kBytes, to_item(element, y));
+      if (y.is_run(element)) return store_run(element, y.at(element, 0), values);
+#pragma unroll
+      for (int e = 0; e < kPart; ++e)
+        if (e < count) store_global(y.at(element, e), to_item(element, values.at[e]));
     });
   });
 }

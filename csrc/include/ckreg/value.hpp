@@ -35,8 +35,7 @@ CKREG_DEVICE void with_element(DType dtype, Use use) {
 }
 
 template <class Value, class Element>
-CKREG_DEVICE Value load_value(Element, const char* address) {
-  const auto item = load_global<typename Element::Item>(address);
+CKREG_DEVICE Value to_value(Element, typename Element::Item item) {
   if constexpr (kSame<Element, I8>)
     return (signed char)item;
   else if constexpr (Element::kBytes == 2)
@@ -44,6 +43,38 @@ CKREG_DEVICE Value load_value(Element, const char* address) {
   else
     return item;
 }
+
+// Up to kCount neighbours in a row of a matrix.
+template <int kCount>
+struct Stretch {
+  char* data;
+  long long first, stride;  // elements
+  int count;                // at least 1
+
+  template <class Element>
+  CKREG_DEVICE char* at(Element, int idx) const {
+    return data + (first + idx * stride) * Element::kBytes;
+  }
+
+  // Whether it can move as one Run.
+  template <class Element>
+  CKREG_DEVICE bool is_run(Element element) const {
+    using Items = Run<typename Element::Item, kCount>;
+    return stride == 1 && count >= kCount &&
+           (unsigned long long)at(element, 0) % alignof(Items) == 0;
+  }
+
+  // Past `count` it repeats the last item.
+  template <class Element>
+  CKREG_DEVICE auto load(Element element, bool as_run) const {
+    Run<typename Element::Item, kCount> items;
+    if (as_run) return load_global<decltype(items)>(at(element, 0));
+#pragma unroll
+    for (int e = 0; e < kCount; ++e)
+      items.at[e] = load_global<typename Element::Item>(at(element, least(e, count - 1)));
+    return items;
+  }
+};
 
 // On the way to 16 bits. Setting the last bit of an inexact result keeps that rounding right.
 CKREG_DEVICE float narrow_to_f32(float value) { return value; }

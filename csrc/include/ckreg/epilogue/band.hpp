@@ -18,8 +18,8 @@ struct Band {
   static constexpr int kAcross = kBlockN / kWidth, kDown = Config::kThreads / kAcross;
   static_assert(kAcross * kDown == Config::kThreads);
   using Values = Run<Value, kWidth>;
-  // The padding spreads the rows that a wave writes together over the banks.
-  static constexpr int kPitch = kBlockN * sizeof(Value) + (Atom::kRun == 2 ? 32 : 16);
+  static constexpr int kPitch = kBlockN * sizeof(Value);
+  static_assert(kPitch % (8 * kChunkBytes) == 0);
 
   CKREG_DEVICE static constexpr int repeats_that_fit() {
     int repeats = Product::kRepeatsM;
@@ -39,7 +39,12 @@ struct Band {
     return {lds, thread_afresh() % Config::kThreads, uniform_afresh(rows), uniform_afresh(cols)};
   }
 
-  CKREG_DEVICE char* at(int row, int col) const { return lds + row * kPitch + col * sizeof(Value); }
+  // Chunks are permuted so that the rows which a wave writes together cover all banks, whether a
+  // row's lanes write 16 bytes or 32. That repeats every 8 rows and 128 bytes.
+  CKREG_DEVICE char* at(unsigned row, unsigned col) const {
+    const unsigned permutation = row % 4 * 2 + row / 4 % 2;
+    return lds + (row * kPitch + (col * unsigned(sizeof(Value)) ^ permutation * kChunkBytes));
+  }
   CKREG_DEVICE int own_row() const { return thread / kAcross; }
   CKREG_DEVICE int own_col() const { return thread % kAcross * kWidth; }
 
@@ -70,10 +75,8 @@ struct Band {
           for (int e = 0; e < Atom::kRun; ++e) run.at[e] = product.sums[i][j][r + e];
           const int row =
               product.k_share() * kRows + product.first_row() + Atom::row_of(product.lane, r);
-          const int col = product.first_col() + Atom::col_of(product.lane, r);
-          const int repeat =
-              i % kRepeats * Product::kTurnM * kPitch + j * Product::kTurnN * sizeof(Value);
-          store_lds(at(row, col) + repeat, run);
+          const int col = product.first_col() + j * Product::kTurnN + Atom::col_of(product.lane, r);
+          store_lds(at(row, col) + i % kRepeats * Product::kTurnM * kPitch, run);
         }
     }
   }
@@ -90,17 +93,14 @@ struct Band {
   }
 
   // This thread's column of a slot in the workspace, from row `top` of the tile.
-  static constexpr int kSlotPitch = kBlockN * sizeof(Value),
-                       kSlotBytes = Config::kBlockM * kSlotPitch;
+  static constexpr int kSlotBytes = Config::kBlockM * kPitch;
   CKREG_DEVICE char* in_slot(char* slots, unsigned slot, int top) const {
-    return slots + (long long)slot * kSlotBytes +
-           (top * kSlotPitch + own_col() * int(sizeof(Value)));
+    return slots + (long long)slot * kSlotBytes + (top * kPitch + own_col() * int(sizeof(Value)));
   }
 
   CKREG_DEVICE void save(char* slots, unsigned slot, int top) const {
     char* address = in_slot(slots, slot, top);
-    for_own_runs<2>(
-        [&](int row, Values& values) { store_global(address + row * kSlotPitch, values); });
+    for_own_runs<2>([&](int row, Values& values) { store_global(address + row * kPitch, values); });
   }
 
   // Always in the same order, so that results repeat.
@@ -108,7 +108,7 @@ struct Band {
     const char* first = in_slot(slots, which.first, top);
     for_own_runs<1>([&](int row, Values& values) {
       Values sums = {};
-      const char* address = first + row * kSlotPitch;
+      const char* address = first + row * kPitch;
 #pragma unroll 4
       for (unsigned idx = 0; idx < which.count; ++idx, address += kSlotBytes)
         add(sums, load_global<Values>(address));

@@ -30,7 +30,7 @@ CKREG_DEVICE void store_band(const Band<Config>& band, DType dtype, const Matrix
   block_barrier();  // Here a thread takes other elements than its own runs.
   const bool by_columns = c.row_stride == 1;
   const unsigned count = by_columns ? band.cols * Band::kRows : band.rows * Band::kBlockN;
-#pragma unroll 1
+#pragma unroll 2
   for (unsigned idx = band.thread; idx < count; idx += Config::kThreads) {
     const int row = by_columns ? idx % Band::kRows : idx / Band::kBlockN;
     const int col = by_columns ? idx / Band::kRows : idx % Band::kBlockN;

@@ -34,46 +34,68 @@ struct Terms {
   }
 
  private:
+  // An f64 activation is too long to have several copies of.
+  static constexpr int kUnroll = sizeof(Value) == 4 ? Band::kWidth : 1;
+
   CKREG_DEVICE static void combine(const Band& band, const Term& term, const Matrix& matrix,
                                    int first_row, int first_col, Value factor) {
+    // Loads for this many rows are in flight at once. More would take registers from the sums of
+    // the bands that are still to come.
+    constexpr int kBatch = least(Band::kRows < Config::kBlockM ? 2 : 4,
+                                 ceil_div(Band::kRows, Band::kDown)),
+                  kWidth = Band::kWidth;
     const Step step = term.step;
-    long long indices[Band::kWidth];  // elements
-#pragma unroll
-    for (int e = 0; e < Band::kWidth; ++e)
-      indices[e] = (first_row + band.own_row()) * matrix.row_stride +
-                   (first_col + least(band.own_col() + e, band.cols - 1)) * matrix.col_stride;
+    const long long first =
+        first_row * matrix.row_stride + (first_col + band.own_col()) * matrix.col_stride;
+    if (band.own_col() >= band.cols) return;
     with_element<Sum>(term.dtype, [&](auto element) {
-      band.afresh().template for_own_runs<2>([&](int, Values& in_lds) {
-        Values values = in_lds;
+      using Items = Run<typename decltype(element)::Item, kWidth>;
+      const auto stretch = [&](int row) -> Stretch<kWidth> {
+        return {matrix.data, first + row * matrix.row_stride, matrix.col_stride,
+                band.cols - band.own_col()};
+      };
+      const auto update = [&](int row, const Items& items) {
+        Values values = load_lds<Values>(band.at(row, band.own_col()));
 #pragma unroll
-        for (int e = 0; e < Band::kWidth; ++e) {
-          const Value other = load_value<Value>(element, matrix.data + indices[e] * element.kBytes);
-          indices[e] += Band::kDown * matrix.row_stride;
+        for (int e = 0; e < kWidth; ++e) {
+          const Value other = to_value<Value>(element, items.at[e]);
           const Value addend = kIsComplex<Value> && step == Step::kAdd ? other : other * factor;
           values.at[e] = step == Step::kMultiply ? values.at[e] * other : values.at[e] + addend;
         }
-        in_lds = values;
-      });
+        store_lds(band.at(row, band.own_col()), values);
+      };
+
+      int row = band.own_row();
+      if (stretch(0).is_run(element) && matrix.row_stride % kWidth == 0) {
+#pragma unroll 1
+        for (; row + (kBatch - 1) * Band::kDown < band.rows; row += kBatch * Band::kDown) {
+          Items items[kBatch];
+#pragma unroll
+          for (int i = 0; i < kBatch; ++i)
+            items[i] = stretch(row + i * Band::kDown).load(element, true);
+#pragma unroll
+          for (int i = 0; i < kBatch; ++i) update(row + i * Band::kDown, items[i]);
+        }
+      }
+#pragma unroll 1
+      for (; row < band.rows; row += Band::kDown) update(row, stretch(row).load(element, false));
     });
   }
 
-  // The inner loop stays rolled, so that the binary has one copy of each activation.
   CKREG_DEVICE static void change(const Band& band, Step step, Value alpha) {
-    band.template for_own_runs<1>([&](int, Values& values) {
-      if (kIsComplex<Value> || step == Step::kAlpha) {
-        for (Value& x : values.at) x = x * alpha;
-      } else if constexpr (!kIsComplex<Value>) {
-        if (step == Step::kRelu) {
-          for (Value& x : values.at) x = math::relu(x);
-          return;
-        }
-#pragma unroll 1
-        for (Value& x : values.at)
-          x = step == Step::kGelu       ? math::gelu(x)
-              : step == Step::kFastGelu ? math::fastgelu(x)
-                                        : math::silu(x);
-      }
-    });
+    const auto map = [&](auto function) {
+      band.template for_own_runs<1>([&](int, Values& values) {
+#pragma unroll kUnroll
+        for (int e = 0; e < Band::kWidth; ++e) values.at[e] = function(values.at[e]);
+      });
+    };
+    if (kIsComplex<Value> || step == Step::kAlpha) return map([&](Value x) { return x * alpha; });
+    if constexpr (!kIsComplex<Value>) {
+      if (step == Step::kRelu) map([](Value x) { return math::relu(x); });
+      if (step == Step::kGelu) map([](Value x) { return math::gelu(x); });
+      if (step == Step::kFastGelu) map([](Value x) { return math::fastgelu(x); });
+      if (step == Step::kSilu) map([](Value x) { return math::silu(x); });
+    }
   }
 };
 

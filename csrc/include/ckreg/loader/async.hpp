@@ -42,7 +42,7 @@ class AsyncLoader {
                    "r"(i * kLineStep < lines ? bytes : 0)
                    : "memory");
     }
-    if (part == kParts - 1) source_.advance_contiguous();
+    if (part == kParts - 1) source_ = source_.template after<true>(1);
   }
 
  private:

@@ -30,18 +30,19 @@ class ElementLoader {
   // How many steps load<true> may take.
   CKREG_DEVICE int whole_steps() const { return 0; }
 
+  CKREG_DEVICE void begin_step() {}
+
   template <bool kWhole>
-  CKREG_DEVICE void load() {
-    const char* address =
-        source_.data + line() * source_.line_stride() + position() * source_.item_stride();
-    const int lines = position() < source_.length() ? source_.lines() - line() : 0;
+  CKREG_DEVICE void load(int step) {
+    const Source rest = source_.template after<false>(step);
+    const char* address = rest.data + line() * rest.line_stride() + position() * rest.item_stride();
+    const int lines = position() < rest.length() ? rest.lines() - line() : 0;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       staged_[i] = {};
       if (i * kLineStep < lines) staged_[i] = load_global<Item>(address);
-      address += kLineStep * source_.line_stride();
+      address += kLineStep * rest.line_stride();
     }
-    source_.advance();
   }
 
   CKREG_DEVICE void store(char* tile) const {
@@ -67,7 +68,7 @@ class ElementLoader {
     }
   }
 
-  Source source_;
+  const Source source_;
   const unsigned thread_;
   Staged staged_[kCount];
 };

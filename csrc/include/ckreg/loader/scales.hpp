@@ -8,7 +8,7 @@ namespace ckreg {
 struct NoScales {
   template <class... Ignored>
   CKREG_DEVICE explicit NoScales(const Ignored&...) {}
-  CKREG_DEVICE void load() {}
+  CKREG_DEVICE void load(int) {}
   CKREG_DEVICE void store(char*) const {}
 };
 
@@ -19,7 +19,7 @@ class ScaleLoader {
 
  public:
   CKREG_DEVICE ScaleLoader(const typename Config::Args& args, const Tile& tile, unsigned thread)
-      : k_(tile.first_k), thread_(thread) {
+      : first_k_(tile.first_k), thread_(thread) {
     const GemmOptions& options = args.header.options;
     if (options.num_terms == 0 || options.terms[0].step != Step::kBlockScaleA) return;
 #pragma unroll
@@ -34,9 +34,9 @@ class ScaleLoader {
     }
   }
 
-  CKREG_DEVICE void load() {
-    if (address_) staged_ = load_global<float>(address_ + k_ / kScaleBlock * k_stride_);
-    k_ += Config::kBlockK;
+  CKREG_DEVICE void load(int step) {
+    const unsigned k = first_k_ + step * Config::kBlockK;
+    if (address_) staged_ = load_global<float>(address_ + k / kScaleBlock * k_stride_);
   }
 
   CKREG_DEVICE void store(char* scales) const {
@@ -46,8 +46,7 @@ class ScaleLoader {
  private:
   const char* address_ = nullptr;
   long long k_stride_ = 0;
-  unsigned k_;
-  const unsigned thread_;
+  const unsigned first_k_, thread_;
   float staged_ = 1;
 };
 

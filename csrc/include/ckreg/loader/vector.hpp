@@ -48,20 +48,27 @@ class VectorLoader {
     return kAlongK || source_.rows % kWidth == 0 ? source_.k / Source::kDepth : 0;
   }
 
+  // Keeps each address a scalar base plus a 32-bit offset, which a load adds for free. The compiler
+  // would otherwise hold 64-bit addresses, and advance every one of them.
+  CKREG_DEVICE void begin_step() {
+#pragma unroll
+    for (unsigned& offset : offsets_) offset = varying_afresh(offset);
+  }
+
   template <bool kWhole>
-  CKREG_DEVICE void load() {
+  CKREG_DEVICE void load(int step) {
+    const Source rest = source_.template after<true>(step);
 #pragma unroll
     for (int p = 0; p < kPatches; ++p)
 #pragma unroll
       for (int h = 0; h < kHeight; ++h) {
-        const char* base = source_.data + h * source_.line_stride();
-        const int count = kAlongK || line(p) + h < source_.k ? source_.length() - position(p) : 0;
+        const char* base = rest.data + h * rest.line_stride();
+        const int count = kAlongK || line(p) + h < rest.k ? rest.length() - position(p) : 0;
         if (kWhole || count >= kWidth)
           staged_[p][h] = load_global_wide<Words<kWords>>(base, offsets_[p]);
         else
           staged_[p][h] = load_part(base, offsets_[p], count);
       }
-    source_.advance_contiguous();
   }
 
   CKREG_DEVICE void store(char* tile) const {
@@ -140,7 +147,7 @@ class VectorLoader {
     return words;
   }
 
-  Source source_;
+  const Source source_;
   const unsigned thread_;
   unsigned offsets_[kPatches];  // bytes
   Words<kWords> staged_[kPatches][kHeight];

@@ -34,15 +34,13 @@ struct Window {
   CKREG_DEVICE long long line_stride() const { return kAlongK ? row_stride : k_stride; }
   CKREG_DEVICE long long item_stride() const { return kAlongK ? k_stride : row_stride; }
 
-  CKREG_DEVICE void advance() {
-    data += kDepth * k_stride;
-    k -= kDepth;
-  }
-
-  // For lines that are known to be contiguous.
-  CKREG_DEVICE void advance_contiguous() {
-    data += kDepth * (kAlongK ? Stored::kBytes : k_stride);
-    k -= kDepth;
+  // What is left after some steps. kContiguous promises that the lines are.
+  template <bool kContiguous>
+  CKREG_DEVICE Window after(unsigned steps) const {
+    Window rest = *this;
+    rest.data += steps * (kDepth * (kContiguous && kAlongK ? Stored::kBytes : k_stride));
+    rest.k -= steps * kDepth;
+    return rest;
   }
 };
 

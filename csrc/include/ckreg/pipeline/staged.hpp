@@ -22,18 +22,18 @@ struct StagedPipeline {
   CKREG_DEVICE static void run(Product& product, LoaderA& a, LoaderB& b, Scales& scales, int steps,
                                char* lds) {
     const int whole_steps = least(a.whole_steps(), b.whole_steps());
-    const auto load_whole = [&] {
-      a.template load<true>();
-      b.template load<true>();
-      scales.load();
+    const auto load_whole = [&](int step) {
+      a.template load<true>(step);
+      b.template load<true>(step);
+      scales.load(step);
     };
     const auto load = [&](int step) {
       if (step < whole_steps) {
-        load_whole();
+        load_whole(step);
       } else if (step < steps) {
-        a.template load<false>();
-        b.template load<false>();
-        scales.load();
+        a.template load<false>(step);
+        b.template load<false>(step);
+        scales.load(step);
       }
     };
     const auto stage = [&](unsigned step) {
@@ -57,15 +57,22 @@ struct StagedPipeline {
       load(step);
     }
 
+    // Taking a step in each stage makes their places in LDS constants.
+    constexpr int kTogether = Config::kBlockScales || Config::Atom::kIsPlain ? 1 : Config::kStages;
     int step = 0;
 #pragma unroll 1
-    for (; step + 2 < whole_steps; ++step) {
-      multiply(step);
-      store(step + 1);
-      load_whole();
-      Order::template apply<Product, LoaderA::kLoads + LoaderB::kLoads,
-                            LoaderA::kStores + LoaderB::kStores>();
-    }
+    for (; step + kTogether + 1 < whole_steps; step += kTogether)
+#pragma unroll
+      for (int ahead = 0; ahead < kTogether; ++ahead) {
+        const int idx = step | ahead;
+        a.begin_step();
+        b.begin_step();
+        multiply(idx);
+        store(idx + 1);
+        load_whole(idx + 2);
+        Order::template apply<Product, LoaderA::kLoads + LoaderB::kLoads,
+                              LoaderA::kStores + LoaderB::kStores>();
+      }
 #pragma unroll 1
     for (; step < steps; ++step) {
       multiply(step);
