@@ -41,6 +41,9 @@ def each(instances):
     return pytest.mark.parametrize("instance", list(instances), ids=lambda instance: instance.name)
 
 
+each_isa = pytest.mark.parametrize("isa", ISAS)
+
+
 def dtypes_of(instance):
     """The NumPy types of the inputs and of the output."""
     return NUMPY[instance.dtype[0]], NUMPY[instance.dtype[2]]
@@ -59,6 +62,11 @@ def laid_out(values, letter):
 def whole_numbers(rng, shape):
     """So small that f32 sums them exactly, in any order."""
     return rng.integers(-4, 5, shape).astype(np.float32)
+
+
+def assert_same_values(found, expected):
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(found.astype(np.float64), expected.astype(np.float64))
 
 
 def assert_exact(instance, shapes, layouts, place=laid_out):

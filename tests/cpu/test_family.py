@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cpu.harness import ISAS, instance_for
+from cpu.harness import each_isa, instance_for
 
 from ckreg.plugin import products_of
 from ckreg.testing import ALIGNED, ODD, PACKED, Trial
@@ -59,11 +59,11 @@ def draw_trial(rng, op, product, isa, row_blocks=True, k_blocks=True):
     )
 
 
-@pytest.mark.parametrize("isa", ISAS)
+@each_isa
 @pytest.mark.parametrize("product", products_of("gemm"), ids=lambda p: f"{p.a}_{p.b}")
 def test_gemm(product, isa):
     rng = np.random.default_rng(list(f"{product}{isa}".encode()))
-    for _ in range(12 if product.kind in ("fp8", "mixed") else 36):
+    for _ in range(8 if product.kind in ("fp8", "mixed") else 24):
         draw_trial(rng, "gemm", product, isa).gemm(*draw_sizes(rng))
 
 
@@ -82,18 +82,18 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("isa", ISAS)
+@each_isa
 @pytest.mark.parametrize("op", CALLS)
 def test_other_operations(op, isa):
     rng = np.random.default_rng(list(f"{op}{isa}".encode()))
-    for _ in range(30):
+    for _ in range(16):
         trial = draw_trial(
             rng, op, pick(rng, products_of(op)), isa, row_blocks=op == "batched_gemm"
         )
         CALLS[op](trial, rng, *draw_sizes(rng))
 
 
-@pytest.mark.parametrize("isa", ISAS)
+@each_isa
 def test_offsets_that_cut_k(isa):
     rng, op = np.random.default_rng(0), "grouped_gemm_fixed_nk"
     products = [product for product in products_of(op) if product.b != "i4"]

@@ -1,11 +1,15 @@
 """What the kernels touch, how far they reach and how much scratch they take."""
 
 import ctypes
+import itertools
 import mmap
 
 import numpy as np
 import pytest
-from cpu.harness import DEFAULTS, assert_exact, each, run_fresh
+from cpu.harness import DEFAULTS, NUMPY, assert_exact, each, each_isa, instance_for, run_fresh
+
+import ckreg
+from ckreg.testing import assert_product
 
 PROT_NONE = 0
 MAP_NORESERVE = 0x4000
@@ -48,6 +52,31 @@ def test_nothing_beside_the_operands_is_touched(instance, at_end):
     )
 
 
+@each_isa
+@pytest.mark.parametrize("at_end", [False, True], ids=["start", "end"])
+@pytest.mark.parametrize(
+    "dtype",
+    [("i8", "i8", "i8"), ("e4m3", "e5m2", "f16"), ("f16", "i4", "f32"), ("c64",) * 3],
+    ids=str,
+)
+def test_nothing_beside_bytes_scales_and_terms_is_touched(isa, dtype, at_end):
+    instance = instance_for("gemm", dtype, isa)
+    for m, tail, letter in itertools.product([2, 13], [1, 7, 15, 31], "RC"):
+
+        def ones(name, *shape, letter=letter):
+            return between_guard_pages(np.ones(shape, NUMPY[name]), letter, at_end)
+
+        n, k, packed = 192 + tail, 128 + tail, dtype[1] == "i4"
+        options = {"add": ones(dtype[2], m, n), "bias": ones(dtype[2], 1, n)}
+        if instance.product.takes_block_scales:
+            options |= {"scale_a": ones("f32", m, 2), "scale_b": ones("f32", 2, n)}
+        if packed:
+            options["b_dtype"] = "i4"
+        a, b = ones(dtype[0], m, k), ones("i8", (k + 1) // 2, n) if packed else ones(dtype[1], k, n)
+        c = ckreg.gemm(a, b, out=ones(dtype[2], m, n), instance=instance, **options)
+        assert_product(a, b, c, **options)
+
+
 def far_apart(values, letter):
     """A copy that spans more than 2**32 elements, of which only its own pages exist."""
     lines = values.shape["RC".index(letter)]
@@ -81,6 +110,7 @@ def test_scratch_stays_under_16_mb_a_thread():
         for instance in instances:
             if instance.params.isa == isa:
                 ckreg.grouped_gemm(a, b, out=out, instance=instance)
+        ckreg.grouped_gemm(a, b, out=out, k_batch=1000)
         print(peak_kib() - before)
         """,
         threads="1",

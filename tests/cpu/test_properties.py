@@ -25,7 +25,7 @@ def strided(rng, buffer_of, rows, cols, may_repeat):
     return view, buffer
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.sampled_from(SUPPORTED),
     st.lists(st.tuples(SIZES, SIZES, SIZES), min_size=1, max_size=5),

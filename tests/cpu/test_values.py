@@ -6,22 +6,18 @@ import platform
 import ml_dtypes
 import numpy as np
 import pytest
-from cpu.harness import DEFAULTS, dtypes_of, each, laid_out, whole_numbers
+from cpu.harness import DEFAULTS, assert_same_values, dtypes_of, each, laid_out, whole_numbers
 
 import ckreg
 
 FE_UPWARD = {"x86_64": 0x800, "aarch64": 0x400000}
 
 
-def assert_same_values(found, expected):
-    with np.errstate(invalid="ignore"):
-        np.testing.assert_array_equal(found.astype(np.float64), expected.astype(np.float64))
-
-
 @each(instance for instance in DEFAULTS if instance.dtype[0] in ("f16", "bf16"))
 @pytest.mark.parametrize("num_rows", [8, 16], ids=["streamed", "packed"])
-def test_every_16_bit_value_widens_and_rounds_to_nearest_even(instance, num_rows):
-    dtype, out_dtype = dtypes_of(instance)
+@pytest.mark.parametrize("out_dtype", [np.float16, ml_dtypes.bfloat16, np.float32])
+def test_every_16_bit_value_widens_and_rounds_to_nearest_even(instance, num_rows, out_dtype):
+    dtype, _ = dtypes_of(instance)
     eps = float(ml_dtypes.finfo(dtype).eps)
     # The products hold ties, near ties, overflows and subnormals, and f32 holds them exactly.
     factors = [1, 1.5, -0.5, 1 + eps, 1 - eps / 2, 2, 0.75 / 256, 0]

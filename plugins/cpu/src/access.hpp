@@ -12,10 +12,33 @@ CKREG_INLINE Vector<SumOf<T>> load(const T* source) {
   return widen<T>(stored);
 }
 
+// Loads two vectors of fp8. One vector of f16 holds them both, which halves the work on their bits.
+template <class T>
+CKREG_INLINE void load_two(const T* source, Floats& first, Floats& second) {
+  Bytes<2 * kItems<T>> stored;
+  __builtin_memcpy(&stored, source, sizeof stored);
+  const auto both = fp8_to_f16<T, 2 * kItems<T>>(stored);
+  [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+    first = widen_f16(__builtin_shufflevector(both, both, kLane...));
+#if defined(CKREG_AVX2)  // GCC would choose a slower shuffle
+    second = widen_f16(Halves(_mm256_extracti128_si256(__m256i(both), 1)));
+#else
+    second = widen_f16(__builtin_shufflevector(both, both, kLane + kItems<T>...));
+#endif
+  }(LaneIndices<f32>{});
+}
+
 template <class T>
 CKREG_INLINE void store(T* target, Vector<SumOf<T>> sums) {
   const Stored<T> stored = narrow<T>(sums);
   __builtin_memcpy(target, &stored, sizeof stored);
+}
+
+template <class T, int kRoom>
+[[gnu::noinline]] const T* copy_padded(T (&target)[kRoom], const T* source, Index count) {
+  __builtin_memset(target, 0, sizeof target);
+  __builtin_memcpy(target, source, count * sizeof(T));
+  return target;
 }
 
 // Copies fewer elements than a vector has, in pieces of constant size.

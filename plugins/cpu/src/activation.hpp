@@ -10,7 +10,7 @@ template <class Real, int kCount>
 CKREG_INLINE Vector<Real> polynomial(Vector<Real> x, const Real (&coefficients)[kCount]) {
   Vector<Real> sum = broadcast(coefficients[kCount - 1]);
   CKREG_UNROLL
-  for (int i = kCount - 2; i >= 0; --i) sum = sum * x + coefficients[i];
+  for (int i = kCount - 2; i >= 0; --i) sum = multiply_add(sum, x, broadcast(coefficients[i]));
   return sum;
 }
 

@@ -8,9 +8,15 @@
 
 namespace ckreg::cpu::CKREG_ISA {
 
-// In complex numbers. What they take must fit the scratch beside the real kernel's blocks. A group
-// with fewer rows goes deeper in proportion, since long runs of B suit memory.
+// In complex numbers. What they take must fit the scratch beside the real kernel's blocks.
 constexpr Blocks kComplexBlocks = {96, 576, 384};
+
+// A group with fewer rows goes wider and deeper in proportion, since long runs of B suit memory.
+constexpr Blocks complex_blocks(Index m) {
+  const auto [rows, cols, depth] = kComplexBlocks;
+  const int times = rows / min(m, rows);
+  return {rows, cols * times, depth * times};
+}
 
 template <class Real>
 struct ComplexOperand {
@@ -35,7 +41,7 @@ class ComplexProduct {
         b_(b),
         range_(range),
         deep_(b.k_stride == 2),
-        max_depth_(kComplexBlocks.depth * (kComplexBlocks.rows / min(m, kComplexBlocks.rows))),
+        max_depth_(complex_blocks(m).depth),
         streamed_(should_stream(strategy, 2 * m, 2 * n, 2 * range.depth, real_b(0, 0))),
         rows_(scratch),
         total_(rows_ + kRowsSize),
@@ -45,7 +51,7 @@ class ComplexProduct {
   Sheet<Real> multiply(const Region& block) const {
     const Sheet<Real> total = {total_, round_up(2 * block.cols, kLanes<Real>), block.rows,
                                2 * block.cols};
-    total.update([](auto, Index, Index) { return Vector<Real>{}; });
+    total.clear();
     const Index block_depth = even_block(range_.depth, max_depth_, kLanes<Real>);
     for (Index done = 0; done < range_.depth; done += block_depth) {
       const Range range = {range_.first + done, min(block_depth, range_.depth - done)};
@@ -147,11 +153,11 @@ void multiply_complex(const void* strategy, const Share& share, void* scratch) {
   // A is copied an element at a time, which only enough columns repay.
   const bool transpose = group.n < min(group.m, kComplexBlocks.rows);
   if (transpose) output.transpose();
+  const Index m = transpose ? group.n : group.m, n = transpose ? group.m : group.n;
   const ComplexProduct<Real> product(*static_cast<const Strategy*>(strategy), transpose ? b : a,
-                                     transpose ? a : b, transpose ? group.n : group.m,
-                                     transpose ? group.m : group.n, share.range,
+                                     transpose ? a : b, m, n, share.range,
                                      static_cast<Real*>(scratch));
-  for_each_block(transpose ? transposed(share.region) : share.region, kComplexBlocks,
+  for_each_block(transpose ? transposed(share.region) : share.region, complex_blocks(m),
                  [&](const Region& block) {
                    output.finish(block.row, 2 * block.col, product.multiply(block));
                  });

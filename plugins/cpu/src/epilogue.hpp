@@ -78,7 +78,7 @@ class Output {
       } else if (term->step > Step::kAlpha) {
         activate(term->step, x);
       } else if (is_zero(options_->alpha)) {  // even after a scale that is not finite
-        x.update([](auto, Index, Index) { return Vector<Value>{}; });
+        x.clear();
       } else {
         scale(x, options_->alpha);
       }

@@ -26,7 +26,7 @@ struct Recipe {
 template <class Sum>
 bool should_stream(const Strategy& strategy, Index m, Index n, Index k, const Operand<Sum>& b) {
   if (m > strategy.max_streamed_rows) return false;
-  if (b.scales.factors.data && b.format->item_bytes > 1) return false;  // packing applies those
+  if (b.scales.given() && b.format->item_bytes > 1) return false;  // packing applies those
   // A dot product ends with a sum across lanes, which a short K does not repay. There is one for
   // each row, whereas all rows would share the cost of packing.
   if (b.k_stride == 1) return k >= 2 * kLanes<Sum> * round_up(m, kDotRows);
@@ -75,6 +75,7 @@ inline Scales scales_of(const Share& share, int side) {
   if (!Output::has_block_scales(share.options)) return {};
   const Term& term = share.options.terms[side];
   const auto [data, row_stride, col_stride] = share.matrices[term.matrix];
+  if (!data) return {};
   return {{reinterpret_cast<const f32*>(data), row_stride, col_stride}, term.row_shift};
 }
 

@@ -91,7 +91,13 @@ template <class T>
 template <class T>
 void unpack(View<T> target, const SumOf<T>* sums, Index stride, Index rows, Index cols) {
   constexpr int kWidth = kLanes<SumOf<T>>;
-  for (Index col = 0; col < cols; col += kWidth) {
+  const Index full = target.col_stride == 1 ? cols / kWidth * kWidth : 0;
+  for (Index row = 0; row < rows && full > 0; ++row) {
+    for (Index col = 0; col < full; col += kWidth) {
+      store(target.data + row * target.row_stride + col, load(sums + row * stride + col));
+    }
+  }
+  for (Index col = full; col < cols; col += kWidth) {
     const auto for_each_row = [&](auto store_row) __attribute__((always_inline)) {
       for (Index row = 0; row < rows; ++row) {
         store_row(target.at(row, col), load(sums + row * stride + col));
@@ -100,10 +106,8 @@ void unpack(View<T> target, const SumOf<T>* sums, Index stride, Index rows, Inde
     const int count = min(kWidth, cols - col);
     if (target.col_stride != 1) {
       for_each_row([&](T* p, auto row) { scatter(p, target.col_stride, row, count); });
-    } else if (count < kWidth) {
-      for_each_row([&](T* p, auto row) { store_few(p, row, count); });
     } else {
-      for_each_row([](T* p, auto row) { store(p, row); });
+      for_each_row([&](T* p, auto row) { store_few(p, row, count); });
     }
   }
 }

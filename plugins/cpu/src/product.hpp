@@ -36,7 +36,7 @@ struct Operand {
     if (range.depth == 0) return;  // there are no elements, and perhaps no address
     format->pack(target, stride, from(line, range.first), lines, range.depth, order);
     if constexpr (std::is_same_v<Sum, f32>) {
-      if (scales.factors.data) apply_scales(target, stride, scales, line, lines, range, order);
+      if (scales.given()) apply_scales(target, stride, scales, line, lines, range, order);
     }
   }
 };

@@ -79,11 +79,13 @@ void pack_bytes(SumOf<T>* target, Index stride, View<const T> source, Index line
 
 // A factor for each line and each kScaleBlock of K.
 struct Scales {
-  View<const f32> factors;  // all ones if the data is null
-  int line_shift;
+  static constexpr f32 kOne = 1;
+  View<const f32> factors = {&kOne, 0, 0};
+  int line_shift = 0;
 
-  f32 at(Index line, Index k) const {
-    return factors.data ? *factors.at(line >> line_shift, k / kScaleBlock) : 1;
+  bool given() const { return factors.data != &kOne; }
+  const f32* at(Index line, Index k) const {
+    return factors.at(line >> line_shift, k / kScaleBlock);
   }
 };
 
@@ -97,7 +99,7 @@ inline void apply_scales(f32* block, Index stride, const Scales& scales, Index f
     end = min(range.depth, first + kScaleBlock - k % kScaleBlock);
     if (order == Order::kByLine) {
       for (Index line = 0; line < lines; ++line) {
-        const Floats factors = broadcast(scales.at(first_line + line, k));
+        const Floats factors = broadcast(*scales.at(first_line + line, k));
         for (Index i = first; i < end; i += kWidth) scale(block + line * stride + i, factors);
       }
       continue;
@@ -105,7 +107,7 @@ inline void apply_scales(f32* block, Index stride, const Scales& scales, Index f
     for (Index line = 0; line < lines; line += kWidth) {
       Floats factors = {};
       for (int i = 0; i < min(kWidth, lines - line); ++i) {
-        factors[i] = scales.at(first_line + line + i, k);
+        factors[i] = *scales.at(first_line + line + i, k);
       }
       for (Index i = first; i < end; ++i) scale(block + i * stride + line, factors);
     }

@@ -23,6 +23,10 @@ struct Sheet {
       }
     }
   }
+
+  void clear() const {
+    update([](auto, Index, Index) { return Vector<Value>{}; });
+  }
 };
 
 // The most values that the epilogue works on at once. Three such pieces fit L1.
@@ -88,7 +92,7 @@ void read_same(const Sheet<Real>& sheet, const TypedMatrix& source, Index row, I
   if (parts.col_stride == 2) {
     return pack<Real>(data, stride, {parts.data, parts.row_stride, 1}, rows, cols);
   }
-  sheet.update([](auto, Index, Index) { return Vector<Real>{}; });
+  sheet.clear();
   for_each_part(sheet, parts, [](Real& value, Real element) { value = element; });
 }
 
