@@ -9,6 +9,7 @@ from ckreg.errors import (
     DeviceError,
     Error,
     NoInstanceError,
+    PluginError,
     PluginWarning,
 )
 from ckreg.hooks import hookimpl
@@ -20,6 +21,7 @@ from ckreg.ops.gemm_layernorm import gemm_layernorm
 from ckreg.ops.gemm_reduce import gemm_reduce
 from ckreg.ops.grouped_gemm import grouped_gemm
 from ckreg.ops.grouped_gemm_fixed_nk import grouped_gemm_fixed_nk
+from ckreg.registry import register
 
 __all__ = [
     "ArgumentError",
@@ -29,6 +31,7 @@ __all__ = [
     "Error",
     "Instance",
     "NoInstanceError",
+    "PluginError",
     "PluginWarning",
     "Verdict",
     "batched_gemm",
@@ -42,4 +45,5 @@ __all__ = [
     "hookimpl",
     "ops",
     "pack_int4",
+    "register",
 ]

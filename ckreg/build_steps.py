@@ -12,6 +12,7 @@ from ckreg import arch as archs
 from ckreg import compiler, dtypes, hooks
 from ckreg.build_config import BuildConfig
 from ckreg.compiler import batch, cache
+from ckreg.environment import split
 from ckreg.errors import CompileError, Error
 from ckreg.instance import Instance
 from ckreg.kernel import Source
@@ -39,20 +40,20 @@ def amd_gpus(topology: Path = _TOPOLOGY) -> list[str]:
 
 def configure(folder: Path, options: argparse.Namespace) -> None:
     """Writes the build's record and its kernel list, and prints the dtypes for CMake."""
-    names = _words(options.targets)
+    names = split(options.targets)
     if names == ["default"]:
         names = amd_gpus() or list(_FALLBACK_TARGETS)
     targets = [archs.parse(name) for name in names]
 
-    wanted = _words(options.dtypes)
+    wanted = split(options.dtypes)
     if wanted in ([], ["all"]):
         wanted = list(dtypes.DTYPES)
     kept = {dtypes.parse(name) for word in wanted for name in dtypes.TWO_FORMATS.get(word, [word])}
-    config = BuildConfig(tuple(_words(options.disabled)), tuple(sorted(kept)), options.fp8 == "ON")
+    config = BuildConfig(tuple(split(options.disabled)), tuple(sorted(kept)), options.fp8 == "ON")
 
-    entries = [EntryPoint(name, f"ckreg_{name}", hooks.PROJECT) for name in _words(options.enabled)]
+    entries = [EntryPoint(name, f"ckreg_{name}", hooks.PROJECT) for name in split(options.enabled)]
     registry = Registry(entries, config)
-    words = _words(options.ops)
+    words = split(options.ops)
     jobs = batch.jobs_for(
         i for arch in targets for word in words for i in _named(registry, word, arch)
     )
@@ -100,10 +101,6 @@ def _named(registry: Registry, word: str, arch: archs.Arch) -> list[Instance[Any
     ops = sets.get(word) or [registry.operation(word).name]
     found = [instance for op in ops for instance in registry.instances(op, arch)]
     return [i for i in found if word != "default" or set(i.dtype) <= {"f16", "bf16"}]
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^;,\s]+", text.lower())
 
 
 def main() -> None:

@@ -28,6 +28,10 @@ class DeviceError(Error):
     """A GPU driver is missing or reported a failure."""
 
 
+class PluginError(Error):
+    """A plugin is broken, where that cannot be passed over."""
+
+
 class PluginWarning(UserWarning):
     """A plugin is broken and was left out."""
 

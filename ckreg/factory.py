@@ -3,13 +3,15 @@
 import functools
 from typing import Any
 
-from ckreg import devices, dtypes, layouts, ranking, registry
+from ckreg import changes, controls, devices, dtypes, layouts, ranking, registry
 from ckreg.arch import ARCHS
+from ckreg.controls import ban, pin, strict
 from ckreg.errors import unknown_name
 from ckreg.instance import Instance, signature_of
 from ckreg.operation import Problem
+from ckreg.plugin_record import Shelf
 
-__all__ = ["explain", "get_instances", "select"]
+__all__ = ["ban", "explain", "get_instances", "pin", "select", "strict"]
 
 
 def get_instances(
@@ -21,7 +23,7 @@ def get_instances(
     backend: str | None = None,
 ) -> list[Instance[Any]]:
     """The instances of an operation that pass the filters. An omitted filter filters nothing."""
-    filters = op, arch, dtype, layout, backend
+    filters = changes.count, op, arch, dtype, layout, backend
     try:
         return list(_remembered(*filters))
     except TypeError:  # a filter that cannot be hashed, such as a list of dtypes
@@ -41,23 +43,33 @@ def select(problem: Problem, arch: str = devices.NATIVE) -> Instance[Any]:
 
 
 def _filter(
-    op: str, arch: str | None, dtype: object, layout: str | None, backend: str | None
+    change_count: int,
+    op: str,
+    arch: str | None,
+    dtype: object,
+    layout: str | None,
+    backend: str | None,
 ) -> tuple[Instance[Any], ...]:
     known = registry.current()
     op = known.operation(op).name
     archs = ARCHS.values() if arch is None else [d.arch for d in devices.resolve(arch)]
-    found = [instance for each in archs for instance in known.instances(op, each)]
-    if dtype is not None:
-        triple = dtypes.parse_triple(dtype)
-        found = [instance for instance in found if instance.offers(triple)]
-    if layout is not None:
-        letters = layouts.parse(layout)
-        found = [instance for instance in found if layouts.covers(instance.layout, letters)]
-    if backend is not None:
-        if str(backend) not in known.plugins:
-            raise unknown_name("backend", backend, known.plugins)
-        found = [instance for instance in found if instance.backend == backend]
+    triple = None if dtype is None else dtypes.parse_triple(dtype)
+    letters = "" if layout is None else layouts.parse(layout)
+    if backend is not None and str(backend) not in known.plugins:
+        raise unknown_name("backend", backend, known.plugins)
+
+    def wanted(shelf: Shelf) -> bool:
+        fits = backend in (None, shelf.plugin.name) and layouts.covers(shelf.layout, letters)
+        return fits and (triple is None or shelf.inputs == triple[:2])
+
+    found = [instance for each in archs for instance in known.instances(op, each, wanted)]
+    if triple:
+        found = [instance for instance in found if triple[2] in instance.outputs]
+    for pattern in controls.patterns("ban"):
+        found = [instance for instance in found if not pattern.matches(instance)]
+    known.enforce()
     return tuple(found)
 
 
 _remembered = functools.lru_cache(maxsize=1024)(_filter)
+changes.listeners.append(_remembered.cache_clear)

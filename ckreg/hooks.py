@@ -10,6 +10,8 @@ from ckreg.instance import Instance
 from ckreg.operation import Operation
 
 PROJECT = "ckreg"  # also the entry-point group
+# A plugin states its own as CKREG_INTERFACE, or has 1. It rises when old plugins would break.
+INTERFACE = 1
 hookimpl = pluggy.HookimplMarker(PROJECT)
 _hookspec = pluggy.HookspecMarker(PROJECT)
 

@@ -2,18 +2,18 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ckreg import dtypes, layouts
 from ckreg.devices import Device
 from ckreg.errors import ArgumentTypeError
-from ckreg.kernel import CpuKernel, GpuKernel
+from ckreg.kernel import Kernel
 from ckreg.operation import Problem
-from ckreg.signature import KBatch, Signature
+from ckreg.signature import AnySignature, KBatch, Signature
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,10 @@ class Params(Mapping[str, Any]):
     """A row of a plugin's table. Subclass it as a frozen dataclass; it also reads as a mapping."""
 
     def __iter__(self) -> Iterator[str]:
-        return (field.name for field in dataclasses.fields(self))
+        return iter(_field_names(self.__class__))
 
     def __len__(self) -> int:
-        return len(dataclasses.fields(self))
+        return len(_field_names(self.__class__))
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -32,7 +32,12 @@ class Params(Mapping[str, Any]):
     @property
     def label(self) -> str:
         """The part of an instance's name that tells it from the other rows."""
-        return "_".join(f"{name}{value}" for name, value in self.items())
+        return "_".join([f"{name}{getattr(self, name)}" for name in _field_names(self.__class__)])
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
 
 
 class Mismatch(NamedTuple):
@@ -42,7 +47,7 @@ class Mismatch(NamedTuple):
 
 class Rule(NamedTuple):
     name: str
-    check: Callable[[Any, Signature], Mismatch | None]  # takes the instance; None means it holds
+    check: Callable[[Any, Any], Mismatch | None]  # of an instance and a signature; None if it holds
 
 
 @dataclass(frozen=True)
@@ -85,17 +90,19 @@ class Instance(ABC, Generic[P]):
     backend: str
     arch: str
     dtype: dtypes.Triple
-    layout: str  # R, C or * for each of A, B and C
+    layout: str  # R, C or * for each of A, B and C; empty if the operation has none
     params: P
 
     rules: ClassVar[tuple[Rule, ...]] = ()  # checked in order, after operation, dtype and layout
+    libraries: ClassVar[Collection[str]] = ("NumPy", "PyTorch", "CuPy")  # whose arrays it takes
+    repeatable: ClassVar[bool] = True  # if its bits may vary, it runs only when asked for or pinned
 
     @abstractmethod
-    def kernel(self) -> GpuKernel | CpuKernel:
+    def kernel(self) -> Kernel:
         """Describes the code to run, without compiling or loading it."""
 
     @abstractmethod
-    def cost(self, signature: Signature, device: Device) -> Estimate | float:
+    def cost(self, signature: Any, device: Device) -> Estimate | float:
         """The estimated time of a supported call, in microseconds. The lowest is chosen."""
 
     @property
@@ -111,26 +118,35 @@ class Instance(ABC, Generic[P]):
 
     @cached_property
     def name(self) -> str:
-        dtype = "_".join(dict.fromkeys(self.dtype[:2]))
-        if self.outputs == (self.dtype[2],) and self.dtype[2] not in self.dtype[:2]:
-            dtype += f"_to_{self.dtype[2]}"
-        layout = self.layout.replace(layouts.ANY, "x").lower()
-        return f"{self.backend}_{dtype}_{layout}_{self.params.label}"
+        prefix = _prefix(self.backend, self.dtype, self.outputs, self.layout)
+        return f"{prefix}_{label}" if (label := self.params.label) else prefix
 
     def __repr__(self) -> str:
         return f"<{self.op} instance {self.name} for {self.arch}>"
 
     def is_supported_argument(self, problem: Problem) -> Verdict:
-        return self.supports(signature_of(problem))
+        from ckreg import ranking  # which imports this module
 
-    def supports(self, signature: Signature) -> Verdict:
+        return ranking.guarded(self, self.supports, signature_of(problem))
+
+    def supports(self, signature: AnySignature) -> Verdict:
         for rule in self.all_rules():
-            if mismatch := rule.check(self, signature):
+            if (mismatch := rule.check(self, signature)) is not None:
+                if not isinstance(mismatch, Mismatch):
+                    raise TypeError(f"rule {rule.name} gave {mismatch!r}, not a Mismatch or None")
                 return Verdict.refusal(rule.name, mismatch)
         return Verdict()
 
 
-def signature_of(problem: Problem) -> Signature:
+@cache
+def _prefix(backend: str, dtype: dtypes.Triple, outputs: tuple[str, ...], layout: str) -> str:
+    parts = [backend, *dict.fromkeys(dtype[:2])]
+    if outputs == (dtype[2],) and dtype[2] not in dtype[:2]:
+        parts += "to", dtype[2]
+    return "_".join(filter(None, [*parts, layout.replace(layouts.ANY, "x").lower()]))
+
+
+def signature_of(problem: Problem) -> AnySignature:
     if not isinstance(problem, Problem):
         raise ArgumentTypeError(
             f"problem must be a model from ckreg.ops, not {type(problem).__name__}."
@@ -138,11 +154,11 @@ def signature_of(problem: Problem) -> Signature:
     return problem.signature()
 
 
-def _same_operation(instance: Instance[Any], signature: Signature) -> Mismatch | None:
+def _same_operation(instance: Instance[Any], signature: AnySignature) -> Mismatch | None:
     return None if signature.op == instance.op else Mismatch(signature.op, instance.op)
 
 
-def _same_dtype(instance: Instance[Any], signature: Signature) -> Mismatch | None:
+def _same_dtype(instance: Instance[Any], signature: AnySignature) -> Mismatch | None:
     if instance.offers(signature.dtype):
         return None
     if signature.dtype[:2] == instance.dtype[:2]:
@@ -150,7 +166,10 @@ def _same_dtype(instance: Instance[Any], signature: Signature) -> Mismatch | Non
     return Mismatch(dtypes.label(signature.dtype), dtypes.label(instance.dtype))
 
 
-def _layout_fits(instance: Instance[Any], signature: Signature) -> Mismatch | None:
+def _layout_fits(instance: Instance[Any], signature: AnySignature) -> Mismatch | None:
+    if not isinstance(signature, Signature):
+        found = getattr(signature, "layout", "")
+        return None if layouts.covers(instance.layout, found) else Mismatch(found, instance.layout)
     for letter, (name, operand) in zip(instance.layout, signature.operands.items(), strict=True):
         if letter != layouts.ANY and not operand.alignment(letter):
             found = layouts.NAMES.get(operand.letter, "strided or mixed")

@@ -1,6 +1,6 @@
 """What an instance runs. The argument layouts are in <ckreg/gemm_args.hpp>."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,15 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Prebuilt:
+    """A file with an AMD code object or an NVIDIA cubin, for the instance's architecture."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
 class EntryPoint:
-    source: Source
+    source: Source | Prebuilt
     symbol: str
     threads: int
     dynamic_lds_bytes: int
@@ -48,3 +55,22 @@ class CpuKernel:
     symbol: str
     workspace_bytes: int = 0
     rows_symbol: str | None = None
+
+    @property
+    def entry_points(self) -> tuple[EntryPoint, ...]:
+        return ()
+
+
+@dataclass(frozen=True)
+class PythonKernel:
+    """A function that fills the outputs, once the arguments have been checked.
+
+    A GEMM passes it its own arguments, `out=` and the options given. Any other operation passes
+    its `Call`, and then what it gave to `Call.run`.
+    """
+
+    function: Callable[..., object]
+    entry_points: tuple[EntryPoint, ...] = ()  # those that it may give to `Call.launch`
+
+
+Kernel = GpuKernel | CpuKernel | PythonKernel

@@ -19,4 +19,5 @@ def parse(layout: object) -> str:
 
 
 def covers(offered: str, wanted: str) -> bool:
-    return all(letter in (ANY, other) for letter, other in zip(offered, wanted, strict=True))
+    """An operation with no layouts has an empty one, which fits any."""
+    return all(letter in (ANY, other) for letter, other in zip(offered, wanted, strict=False))

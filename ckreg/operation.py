@@ -1,20 +1,26 @@
-"""What defines an operation: a name, a problem model and a reference."""
+"""What defines an operation: a name, a problem model, a reference and test cases."""
 
-from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from ckreg import dtypes
 from ckreg.errors import ArgumentError
-from ckreg.signature import Signature
+from ckreg.signature import AnySignature
+
+if TYPE_CHECKING:
+    from ckreg.testing.case import Case
 
 
 class Problem(BaseModel):
     """A call described without its arrays."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    op: ClassVar[str]
+    dtype: Annotated[dtypes.Triple, BeforeValidator(dtypes.parse_triple)]
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -26,9 +32,12 @@ class Problem(BaseModel):
             )
             raise ArgumentError(f"Bad {type(self).__name__}: {'; '.join(faults)}") from None
 
-    @abstractmethod
-    def signature(self) -> Signature:
-        """The signature of a call with such arrays."""
+    def signature(self) -> AnySignature:
+        """What rules and costs see. As the problem itself, it makes a plan for each exact size."""
+        return self
+
+    def __str__(self) -> str:
+        return repr(self)
 
 
 @dataclass(frozen=True)
@@ -36,3 +45,4 @@ class Operation:
     name: str
     problem: type[Problem]
     reference: Callable[..., Any]  # takes NumPy arrays and computes in float64
+    cases: Callable[[Any], Iterable["Case"]] | None = None  # what `ckreg check` runs on an instance

@@ -1,13 +1,16 @@
-"""Everything that a plugin may import, beside `ckreg.hookimpl`."""
+"""Everything that a plugin may import, beside `ckreg` itself and `ckreg.testing`."""
 
 from ckreg.arch import Arch
 from ckreg.block_gemm import BlockGemm, Table
 from ckreg.block_tile import BlockTile
+from ckreg.call import Call, Tensor
+from ckreg.compiler import compile_source, include_dir
 from ckreg.devices import Device
 from ckreg.gemm_instance import GemmInstance
 from ckreg.instance import Estimate, Instance, Mismatch, Params, Rule
-from ckreg.kernel import CpuKernel, EntryPoint, GpuKernel, Source
+from ckreg.kernel import CpuKernel, EntryPoint, GpuKernel, Prebuilt, PythonKernel, Source
 from ckreg.operation import Operation, Problem
+from ckreg.plain_gemm import PlainGemm
 from ckreg.products import GEMM_OPS, ROW_OPS, Product, products_of
 from ckreg.signature import Extent, Operand, Signature
 
@@ -17,6 +20,7 @@ __all__ = [
     "Arch",
     "BlockGemm",
     "BlockTile",
+    "Call",
     "CpuKernel",
     "Device",
     "EntryPoint",
@@ -29,11 +33,17 @@ __all__ = [
     "Operand",
     "Operation",
     "Params",
+    "PlainGemm",
+    "Prebuilt",
     "Problem",
     "Product",
+    "PythonKernel",
     "Rule",
     "Signature",
     "Source",
     "Table",
+    "Tensor",
+    "compile_source",
+    "include_dir",
     "products_of",
 ]

@@ -1,17 +1,17 @@
 """Orders the instances that support a call, and keeps the reasons against the others."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ckreg import compiler, registry
+from ckreg import compiler, controls, registry
 from ckreg.devices import Device
 from ckreg.errors import NoInstanceError
 from ckreg.instance import Estimate, Instance, Mismatch, Verdict
-from ckreg.kernel import GpuKernel
-from ckreg.signature import Signature
+from ckreg.signature import AnySignature
 
+BROKEN = "plugin"  # the rule that an instance breaks if its own code raises
 # Most of a catalogue is for other dtypes and layouts. Naming those would bury the rest.
 _COUNTED_RULES = ("dtype", "layout", "fp8 format")
 
@@ -20,7 +20,7 @@ _COUNTED_RULES = ("dtype", "layout", "fp8 format")
 class Ranking:
     """The outcome for one device."""
 
-    signature: Signature
+    signature: AnySignature
     device: Device
     supported: tuple[tuple[Instance[Any], Estimate], ...]  # best first
     refused: tuple[tuple[Instance[Any], Verdict], ...]
@@ -29,10 +29,10 @@ class Ranking:
         total = len(self.supported) + len(self.refused)
         lines = [f"{self.signature} on {self.device.arch}"]
         lines.append(f"{len(self.supported)} of {total} instances support it")
-        lines += [
-            f"{place:4}. {instance.name}\n      {cost}"
-            for place, (instance, cost) in enumerate(self.supported, 1)
-        ]
+        for place, (instance, cost) in enumerate(self.supported, 1):
+            pin = controls.first_match("pin", instance)
+            lines.append(f"{place:4}. {instance.name}" + (f", pinned by {pin}" if pin else ""))
+            lines.append(f"      {cost}")
         names = defaultdict(list)
         for instance, verdict in self.refused:
             names[verdict].append(instance.name)
@@ -63,43 +63,76 @@ class Explanation:
     __repr__ = __str__
 
 
-def rank(signature: Signature, device: Device, instances: Iterable[Instance[Any]]) -> Ranking:
+def rank(
+    signature: AnySignature,
+    device: Device,
+    instances: Iterable[Instance[Any]],
+    library: str | None = None,
+    asked: bool = False,
+) -> Ranking:
+    """`library` is that of the arrays, if there are any. `asked` is set by `instance=`."""
     # A device that is only asked about needs no compiler.
     no_compiler = None if device.index is None else compiler.missing(device.arch)
-    plugins = registry.current().plugins
-    supported, refused = [], []
+    pins, bans = list(controls.patterns("pin")), controls.patterns("ban")
+    ranked, refused = [], []
+
+    def admit(instance: Instance[Any]) -> Verdict:
+        if not (verdict := instance.supports(signature)):
+            return verdict
+        if bans and (ban := controls.first_match("ban", instance)):
+            return Verdict("ban", f"banned by {ban}")
+        if library and library not in instance.libraries:
+            return Verdict.refusal("arrays", Mismatch(library, " or ".join(instance.libraries)))
+        pin = next((idx for idx, each in enumerate(pins) if each.matches(instance)), len(pins))
+        if not (instance.repeatable or asked or pin < len(pins)):
+            return Verdict.refusal("repeatable", Mismatch("bits that vary", "instance= or a pin"))
+        if no_compiler and not _is_built(instance):
+            return Verdict("compiler", f"compiler: {no_compiler}")
+        estimate = _estimate(instance, signature, device)
+        ranked.append(((pin, estimate.microseconds, instance.name), (instance, estimate)))
+        return verdict
+
     for instance in instances:
-        try:
-            verdict = instance.supports(signature)
-            if verdict and no_compiler and not _is_built(instance):
-                verdict = Verdict("compiler", f"compiler: {no_compiler}")
-            if verdict:
-                supported.append((instance, _estimate(instance, signature, device)))
-                continue
-        except Exception as error:
-            if instance.backend not in plugins:
-                raise
-            plugins[instance.backend].fail(f"checking {instance.name}", error)
-            verdict = Verdict.refusal("plugin", Mismatch(repr(error), "a check that returns"))
-        refused.append((instance, verdict))
-    supported.sort(key=lambda item: (item[1].microseconds, item[0].name))
-    return Ranking(signature, device, tuple(supported), tuple(refused))
+        if not (verdict := guarded(instance, admit, instance)):
+            refused.append((instance, verdict))
+    registry.current().enforce()
+    ranked.sort(key=lambda item: item[0])
+    return Ranking(signature, device, tuple(pair for _, pair in ranked), tuple(refused))
 
 
-def explain(signature: Signature, devices: Iterable[Device], *notes: str) -> Explanation:
+def guarded(instance: Instance[Any], check: Callable[[Any], Verdict], argument: object) -> Verdict:
+    """Turns an exception from a plugin's code into a refusal, and reports the plugin."""
+    try:
+        verdict = check(argument)
+        if not isinstance(verdict, Verdict):
+            raise TypeError(f"it gave {verdict!r}, which is no Verdict")
+        return verdict
+    except (Exception, SystemExit) as error:
+        known = registry.current()
+        if instance.backend not in known.plugins:
+            raise
+        known.plugins[instance.backend].fail(f"checking {instance.name}", error)
+        known.enforce()
+        return Verdict.refusal(BROKEN, Mismatch(repr(error), "a check that returns"))
+
+
+def explain(
+    signature: AnySignature, devices: Iterable[Device], *notes: str, library: str | None = None
+) -> Explanation:
     known = registry.current()
     op = known.operation(signature.op).name
-    rankings = tuple(rank(signature, d, known.instances(op, d.arch)) for d in devices)
+    rankings = tuple(rank(signature, d, known.instances(op, d.arch), library) for d in devices)
     return Explanation(rankings, (*notes, *known.notes()))
 
 
-def _estimate(instance: Instance[Any], signature: Signature, device: Device) -> Estimate:
+def _estimate(instance: Instance[Any], signature: AnySignature, device: Device) -> Estimate:
     cost = instance.cost(signature, device)
-    return cost if isinstance(cost, Estimate) else Estimate(float(cost))
+    estimate = cost if isinstance(cost, Estimate) else Estimate(float(cost))
+    if not estimate.microseconds >= 0:
+        raise ValueError(f"its cost is {estimate.microseconds}")
+    return estimate
 
 
 def _is_built(instance: Instance[Any]) -> bool:
-    kernel = instance.kernel()
-    if not isinstance(kernel, GpuKernel):
-        return True
-    return all(compiler.stored(entry.source, instance.arch) for entry in kernel.entry_points)
+    entry_points = instance.kernel().entry_points
+    return all(compiler.stored(entry.source, instance.arch) for entry in entry_points)

@@ -1,63 +1,21 @@
 """Finds plugins and collects their operations and instances. A broken one breaks only itself."""
 
 import functools
-import os
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterable
 from importlib import metadata
 from typing import Any
 
-import pluggy
-
-from ckreg import build_config, hooks
+from ckreg import build_config, environment, hooks
 from ckreg.arch import Arch
+from ckreg.changes import Change
 from ckreg.dtypes import DTYPES, fp8_format
-from ckreg.errors import PluginWarning, unknown_name
+from ckreg.errors import ArgumentError, PluginError, unknown_name
 from ckreg.instance import Instance
 from ckreg.operation import Operation
+from ckreg.plugin_record import Plugin, Shelf
 
 _CORE = metadata.EntryPoint("core", "ckreg.ops", hooks.PROJECT)
-
-
-@dataclass
-class Plugin:
-    name: str
-    module: str
-    disabled_by: str = ""
-    error: str = ""  # the first one
-    # A manager each, since one exception would abort a call that spans all plugins.
-    manager: pluggy.PluginManager = field(
-        default_factory=lambda: pluggy.PluginManager(hooks.PROJECT), repr=False
-    )
-
-    @property
-    def status(self) -> str:
-        if self.disabled_by:
-            return f"disabled by {self.disabled_by}"
-        return f"broken: {self.error}" if self.error else "ok"
-
-    def fail(self, doing: str, error: BaseException) -> None:
-        if not self.error:
-            self.error = f"{doing} raised {type(error).__name__}: {error}"
-            warnings.warn(f"ckreg plugin {self.name} is {self.status}", PluginWarning, 2)
-
-    @contextmanager
-    def guard(self, doing: str) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            self.fail(doing, error)
-
-    def collect(self, hook: str, kind: type, **arguments: object) -> list[Any]:
-        results = getattr(self.manager.hook, hook)(**arguments)
-        items = [item for result in results for item in result]
-        for item in items:
-            if not isinstance(item, kind):
-                raise TypeError(f"it gave {item!r}, which is no {kind.__name__}")
-        return items
 
 
 class Registry:
@@ -65,32 +23,58 @@ class Registry:
         self, entry_points: Iterable[metadata.EntryPoint], config: build_config.BuildConfig
     ) -> None:
         self.plugins: dict[str, Plugin] = {}
-        self.operations: dict[str, Operation] = {}
+        self.strict = environment.switch("CKREG_STRICT")
+        self._defined: dict[str, tuple[Operation, Plugin]] = {}
         self._dtypes = frozenset(config.dtypes)
         self._emulates_fp8 = config.emulates_fp8
-        self._instances: dict[tuple[str, str], tuple[Instance[Any], ...]] = {}
 
         entries = sorted(entry_points, key=lambda entry: entry.name)
         disabled = dict.fromkeys(_disabled_by_user([e.name for e in entries]), "CKREG_DISABLE")
         disabled |= {name: f"FORCE_DISABLE_{name.upper()}" for name in config.disabled}
         for entry in (_CORE, *entries):
-            self._add(entry, disabled.get(entry.name, ""))
+            self._discover(entry, disabled.get(entry.name, ""))
+
+    @property
+    def operations(self) -> dict[str, Operation]:
+        return {name: operation for name, (operation, _) in self._defined.items()}
 
     def operation(self, name: object) -> Operation:
-        if not isinstance(name, str) or name not in self.operations:
-            raise unknown_name("operation", name, self.operations)
-        return self.operations[name]
+        if not isinstance(name, str) or name not in self._defined:
+            error = unknown_name("operation", name, self._defined)
+            raise ArgumentError("\n".join((str(error), *self.notes())))
+        return self._defined[name][0]
 
-    def instances(self, op: str, arch: Arch) -> tuple[Instance[Any], ...]:
-        if (op, arch.name) not in self._instances:
-            found: list[Instance[Any]] = []
-            for plugin in self.plugins.values():
-                with plugin.guard(f"ckreg_instances({op}, {arch})"):
-                    offered = plugin.collect("ckreg_instances", Instance, op=op, arch=arch)
-                    _check_records(offered, op, plugin.name, arch.name)
-                    found += [i for i in offered if self._is_built(i, arch)]
-            self._instances[op, arch.name] = tuple(found)
-        return self._instances[op, arch.name]
+    def instances(
+        self, op: str, arch: Arch, wanted: Callable[[Shelf], bool] | None = None
+    ) -> list[Instance[Any]]:
+        found: list[Instance[Any]] = []
+        for plugin in self.plugins.values():
+            for shelf in filter(wanted, plugin.shelves(op, arch)):
+                if self._is_built(shelf.inputs, arch):
+                    found += shelf.instances
+        return found
+
+    def add(self, implementation: object, name: str, replace: bool) -> Change:
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]*", name):
+            raise ArgumentError(f"A plugin's name has letters, digits, _ and -, unlike {name!r}.")
+        old = self.plugins.get(name)
+        if old and (not replace or name == _CORE.name):
+            raise PluginError(f"Cannot register {name}: {old.module} has that name.")
+        plugin = Plugin(name, getattr(implementation, "__name__", type(implementation).__name__))
+        try:
+            others = [op for op, (_, owner) in self._defined.items() if owner is not old]
+            operations = plugin.load(implementation, others)
+        except Exception as error:
+            raise PluginError(f"Cannot register {name}: {error}") from error
+        self._remove(old)
+        self._insert(plugin, operations)
+        return Change(lambda: self._remove(plugin))
+
+    def enforce(self) -> None:
+        """In strict mode, raises if any plugin is known to be broken."""
+        broken = [f"Plugin {p.name} is {p.status}" for p in self.plugins.values() if p.error]
+        if self.strict and broken:
+            raise PluginError("\n".join(broken))
 
     def notes(self) -> list[str]:
         """What keeps instances out of the catalogue."""
@@ -101,42 +85,33 @@ class Registry:
             notes.append(f"This build has only DTYPES={';'.join(sorted(self._dtypes))}")
         return notes
 
-    def _is_built(self, instance: Instance[Any], arch: Arch) -> bool:
+    def _is_built(self, inputs: tuple[str, str], arch: Arch) -> bool:
         takes_fp8 = arch.fp8 or arch.platform == "cpu" or self._emulates_fp8
-        inputs = instance.dtype[:2]
         return self._dtypes.issuperset(inputs) and bool(takes_fp8 or not fp8_format(inputs))
 
-    def _add(self, entry: metadata.EntryPoint, disabled_by: str) -> None:
+    def _discover(self, entry: metadata.EntryPoint, disabled_by: str) -> None:
         taken = entry.name in self.plugins
-        plugin = Plugin(f"{entry.name} ({entry.value})" if taken else entry.name, entry.value)
-        plugin.disabled_by = disabled_by
-        plugin.manager.add_hookspecs(hooks)
-        self.plugins[plugin.name] = plugin
-        if disabled_by:
-            return
-        with plugin.guard("loading"):
-            if taken:
-                raise ValueError(f"another plugin is named {entry.name}")
-            plugin.manager.register(entry.load(), plugin.name)
-            plugin.manager.check_pending()
-            for operation in plugin.collect("ckreg_operations", Operation):
-                if self.operations.setdefault(operation.name, operation) is not operation:
-                    raise ValueError(f"another plugin defines {operation.name}")
-        if plugin.error and plugin.manager.has_plugin(plugin.name):
-            plugin.manager.unregister(name=plugin.name)
+        name = f"{entry.name} ({entry.value})" if taken else entry.name
+        plugin, operations = Plugin(name, entry.value, disabled_by), []
+        if not disabled_by:
+            with plugin.guard("loading"):
+                if taken:
+                    raise ValueError(f"another plugin is named {entry.name}")
+                operations = plugin.load(entry.load(), self._defined)
+        self._insert(plugin, operations)
 
+    # These two make new dicts, since another thread may be looping over the old ones.
+    def _insert(self, plugin: Plugin, operations: list[Operation]) -> None:
+        self.plugins = self.plugins | {plugin.name: plugin}
+        self._defined = self._defined | {each.name: (each, plugin) for each in operations}
 
-def _check_records(instances: list[Instance[Any]], op: str, backend: str, arch: str) -> None:
-    for instance in instances:
-        if (instance.op, instance.backend, instance.arch) != (op, backend, arch):
-            raise ValueError(f"{instance!r} is not of {op}, from {backend} and for {arch}")
-    for name, count in Counter(instance.name for instance in instances).most_common(1):
-        if count > 1:
-            raise ValueError(f"{count} instances are named {name}")
+    def _remove(self, plugin: Plugin | None) -> None:
+        self.plugins = {name: each for name, each in self.plugins.items() if each is not plugin}
+        self._defined = {op: pair for op, pair in self._defined.items() if pair[1] is not plugin}
 
 
 def _disabled_by_user(installed: list[str]) -> list[str]:
-    wanted = os.environ.get("CKREG_DISABLE", "").lower().replace(",", " ").replace(";", " ").split()
+    wanted = environment.words("CKREG_DISABLE")
     known = {name.lower(): name for name in installed}
     for name in wanted:
         if name not in known:
@@ -147,3 +122,11 @@ def _disabled_by_user(installed: list[str]) -> list[str]:
 @functools.cache
 def current() -> Registry:
     return Registry(metadata.entry_points(group=hooks.PROJECT), build_config.current())
+
+
+def register(plugin: object, name: str, *, replace: bool = False) -> Change:
+    """Adds a module, class or object with hooks, as its entry point would. Raises PluginError.
+
+    With `replace` it takes the place of a plugin of that name, as when a notebook cell is rerun.
+    """
+    return current().add(plugin, name, replace)

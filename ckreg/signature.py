@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from ckreg import dtypes
 
 KBatch = int | Literal["stream"]
+
+
+class AnySignature(Protocol):
+    """That of any operation: a hashable value. `Signature` is the GEMM family's."""
+
+    @property
+    def op(self) -> str: ...
+    @property
+    def dtype(self) -> dtypes.Triple: ...
+    def __hash__(self) -> int: ...
 
 
 class Operand(NamedTuple):
@@ -49,12 +59,14 @@ class Signature:
     cuts_k: bool = False  # offsets on the device cut K, so `k.typical` is only a guess
     block_scales: bool = False
     epilogue_dtypes: frozenset[str] = frozenset()
+    options: frozenset[str] = frozenset()  # those given that make the result other than a @ b
 
     @classmethod
     def from_native(cls, shape: Sequence[Any], **fields: Any) -> Self:
         operands = {name: Operand(*value) for name, value in zip("abc", shape[:3], strict=True)}
         extents = {name: Extent(*value) for name, value in zip("mnk", shape[4:], strict=True)}
-        return cls(**fields | operands | extents, groups=shape[3])
+        fields |= operands | extents
+        return cls(**fields, groups=shape[3])
 
     @property
     def operands(self) -> dict[str, Operand]:

@@ -18,7 +18,9 @@ from ckreg.testing import Trial
 def signatures(monkeypatch):
     """Each signature for which Python was asked to choose."""
     seen, explain = [], ranking.explain
-    monkeypatch.setattr(ranking, "explain", lambda s, *rest: seen.append(s) or explain(s, *rest))
+    monkeypatch.setattr(
+        ranking, "explain", lambda s, *a, **k: seen.append(s) or explain(s, *a, **k)
+    )
     dispatch.dispatcher().plans.clear()
     return seen
 
@@ -41,7 +43,9 @@ def test_a_problem_has_the_signature_of_its_call(signatures, layout):
     Trial("f16", layout).weight_gradient(24, 12, 176, [167, 167, 176])
     Trial("f16", layout).gemm(7, 8, 9)
     options = {"dtype": trial.dtype, "layout": layout, "k_batch": 2, "block_scales": True}
-    signatures[2] = dataclasses.replace(signatures[2], epilogue_dtypes=frozenset())
+    signatures[2] = dataclasses.replace(
+        signatures[2], epilogue_dtypes=frozenset(), options=frozenset()
+    )
     assert signatures == [
         ops.GroupedGemm(m=m, n=n, k=k, dtype="f16", layout=layout).signature(),
         ops.GroupedGemmFixedNK(m=m, n=24, k=12, dtype="f16", layout=layout).signature(),

@@ -7,10 +7,10 @@ from pathlib import Path
 from types import ModuleType
 
 from ckreg import build_config
-from ckreg.arch import ARCHS, Arch
+from ckreg.arch import ARCHS, Arch, parse
 from ckreg.compiler import cache, hip, nvrtc
 from ckreg.errors import CompileError
-from ckreg.kernel import Source
+from ckreg.kernel import Prebuilt, Source
 
 _COMPILERS: dict[str, ModuleType] = {"hip": hip, "cuda": nvrtc}
 _PACKAGE = Path(__file__).parent.parent
@@ -36,14 +36,20 @@ def fingerprint(source: Source, arch: str) -> str:
     return f"{arch}-{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]}"
 
 
-def stored(source: Source, arch: str) -> bytes | None:
-    """The code object, if the build or an earlier run made it."""
+def stored(source: Source | Prebuilt, arch: str) -> bytes | None:
+    """The code object, if a plugin, the build or an earlier run made it."""
+    if isinstance(source, Prebuilt):
+        return _read_prebuilt(source.path)
     key = fingerprint(source, arch)
     prebuilt = build_config.current().prebuilt
     return (prebuilt and cache.read(prebuilt, key)) or cache.read(cache.user_folder(), key)
 
 
 def compile_source(source: Source, arch: str) -> bytes:
+    """The code object, past the cache. A file with these bytes serves as a `Prebuilt`."""
+    arch = parse(arch).name
+    if ARCHS[arch].platform not in _COMPILERS:
+        raise CompileError(f"Device source is for GPUs, not for {arch}.")
     if reason := missing(ARCHS[arch]):
         raise CompileError(f"Cannot compile {source.path.name} for {arch}: {reason}")
     text = source.path.read_text(encoding="utf-8")
@@ -53,11 +59,23 @@ def compile_source(source: Source, arch: str) -> bytes:
     return code
 
 
-def code_object(source: Source, arch: str) -> bytes:
+def code_object(source: Source | Prebuilt, arch: str) -> bytes:
     code = stored(source, arch)
     if code is None:
+        assert isinstance(source, Source)
         code = compile_source(source, arch)
         cache.write_if_possible(cache.user_folder(), fingerprint(source, arch), code)
+    return code
+
+
+def _read_prebuilt(path: Path) -> bytes:
+    try:
+        code = path.read_bytes()
+    except OSError as error:
+        raise CompileError(f"Cannot read a prebuilt kernel: {error}") from None
+    # Drivers take no length, and so must not be given just any bytes.
+    if not code.startswith((b"\x7fELF", b"__CLANG_OFFLOAD_BUNDLE__")):
+        raise CompileError(f"{path} is neither an ELF code object nor an offload bundle.")
     return code
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ckreg import compiler
 from ckreg.compiler import cache
 from ckreg.instance import Instance
-from ckreg.kernel import GpuKernel, Source
+from ckreg.kernel import Source
 
 
 class Job(NamedTuple):
@@ -21,8 +21,8 @@ def jobs_for(instances: Iterable[Instance[Any]]) -> dict[str, Job]:
     """By fingerprint, so that instances which share a binary share a job."""
     jobs = {}
     for instance in instances:
-        if isinstance(kernel := instance.kernel(), GpuKernel):
-            for entry in kernel.entry_points:
+        for entry in instance.kernel().entry_points:
+            if isinstance(entry.source, Source):
                 key = compiler.fingerprint(entry.source, instance.arch)
                 jobs[key] = Job(entry.source, instance.arch)
     return jobs

@@ -51,7 +51,6 @@ class GemmProblem(Problem):
     Strides are leading strides in elements (bytes for i4), and packed if absent.
     """
 
-    dtype: Annotated[dtypes.Triple, BeforeValidator(dtypes.parse_triple)]
     layout: Annotated[str, BeforeValidator(layouts.parse)] = "RCR"
     k_batch: Annotated[int, Field(ge=1)] | Literal["stream"] | None = None
     block_scales: bool = False

@@ -31,7 +31,8 @@ def reference(
 ) -> Values:
     x = Part(a, b, options).result()
     y: Values = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + eps)
-    return y * wide(1 if weight is None else weight) + wide(0 if shift is None else shift)
+    y = y * wide(1 if weight is None else weight) + wide(0 if shift is None else shift)
+    return y
 
 
 def gemm_layernorm(

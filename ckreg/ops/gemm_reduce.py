@@ -46,7 +46,7 @@ def gemm_reduce(
         raise ArgumentError(
             f"reductions is {reductions!r}, but takes each of {_NAMES} at most once."
         )
-    results: tuple[Array, ...] = dispatch.dispatcher().gemm_reduce(a, b, indices, options)
+    results: tuple[Array, ...] = dispatch.dispatcher().gemm_reduce(a, b, names, indices, options)
     return results
 
 

@@ -76,6 +76,10 @@ DType Arrays::default_output(DType a, DType b) const {
 }
 
 DType Arrays::parse_dtype(py::handle spelling) const {
+  if (PyUnicode_Check(spelling.ptr()))
+    for (const Known& known : dtypes_)
+      if (PyUnicode_CompareWithASCIIString(spelling.ptr(), known.name.c_str()) == 0)
+        return DType(&known - dtypes_.data());
   const std::string name = parse_dtype_(spelling).cast<std::string>();
   return DType(std::ranges::find(dtypes_, name, &Known::name) - dtypes_.begin());
 }
@@ -171,10 +175,20 @@ View Arrays::read_plain(const View& first, py::handle array, Name name, Ranks ra
   return view;
 }
 
-View Arrays::read_output(const View& first, py::handle array, Name name, int rank) {
-  const View view = read_plain(first, array, name, {rank, rank});
-  if (view.library->is_numpy && !py::reinterpret_borrow<py::array>(array).writeable())
+View Arrays::output(const View& first, py::handle out, Name name, DType dtype,
+                    std::span<const long long> shape, py::object& result) {
+  if (!out) return allocate(first, dtype, shape, result);
+  const int rank = shape.size();
+  const View view = read_plain(first, out, name, {rank, rank});
+  if (view.library->is_numpy && !py::reinterpret_borrow<py::array>(out).writeable())
     fail(kArgumentError, name, " is read-only.");
+  if (!std::equal(shape.begin(), shape.end(), view.shape))
+    fail(kArgumentError, name, " has shape ", py::str(view.shape_tuple()), ", but the result has ",
+         py::str(tuple_of(shape)), ".");
+  if (view.dtype != dtype)
+    fail(kArgumentTypeError, name, " has dtype ", name_of(view.dtype), ", but the result has ",
+         name_of(dtype), ".");
+  result = py::reinterpret_borrow<py::object>(out);
   return view;
 }
 

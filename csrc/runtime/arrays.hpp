@@ -33,8 +33,9 @@ class Arrays {
   View read_beside(const View& first, py::handle array, Name name, Ranks ranks);
   // Also refuses a conjugated view.
   View read_plain(const View& first, py::handle array, Name name, Ranks ranks);
-  // Also refuses what cannot be written.
-  View read_output(const View& first, py::handle array, Name name, int rank);
+  // Checks `out`, or allocates an array if it is null. `result` is then the one or the other.
+  View output(const View& first, py::handle out, Name name, DType dtype,
+              std::span<const long long> shape, py::object& result);
 
   // A tuple, kept in `held`, so that the arrays live whatever another thread does to the list.
   static py::tuple hold_list(py::handle arrays, const char* name, long long length,

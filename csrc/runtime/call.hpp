@@ -1,4 +1,5 @@
-// A GEMM call after its arguments have been read and checked.
+// A call after its arguments have been read and checked. Other operations than the GEMMs keep all
+// their inputs in `as`.
 #pragma once
 
 #include <optional>
@@ -28,6 +29,7 @@ struct Call {
   std::vector<pybind11::object> held;  // lists of arrays, and scratch arrays
   DType b_dtype;
   unsigned epilogue_dtypes = 0;  // a bit for each DType
+  unsigned option_names = 0;     // a bit for each of kOptionNames
 
   const View& first() const { return as[0]; }
 };

@@ -26,16 +26,6 @@ void fold(Scalar& scalar, DType product) {
     multiply_by<float>(scalar, is_complex);
 }
 
-// The host can read these offsets, so a bad one is an error.
-int checked_end(const GroupSource& source, long long idx, int start, int total) {
-  const int end = source.ends[idx * source.ends_stride];
-  if (end < start || end > total)
-    fail(kArgumentError, "offsets[", idx, "] is ", end, ", but must be from ", start,
-         " (the start of its group) to ", total,
-         source.cut == Cut::kRows ? " (the rows of a)." : " (the columns of a).");
-  return end;
-}
-
 void list_groups(Call& call, const Arrays& arrays) {
   const Group whole = call.groups[0];
   const std::vector<Matrix> matrices = std::exchange(call.matrices, {});
@@ -78,6 +68,15 @@ void list_groups(Call& call, const Arrays& arrays) {
 }
 
 }  // namespace
+
+int checked_end(const GroupSource& source, long long idx, int start, int total) {
+  const int end = source.ends[idx * source.ends_stride];
+  if (end < start || end > total)
+    fail(kArgumentError, "offsets[", idx, "] is ", end, ", but must be from ", start,
+         " (the start of its group) to ", total,
+         source.cut == Cut::kRows ? " (the rows of a)." : " (the columns of a).");
+  return end;
+}
 
 void CpuPlan::run(Call& call, Arrays& arrays) const {
   if (call.source.cut != Cut::kListed) list_groups(call, arrays);

@@ -6,13 +6,21 @@
 
 namespace ckreg {
 
-void Dispatcher::run(Call& call) {
-  const py::object plan = find_plan(call);
-  plan.cast<const Plan&>().run(call, arrays_);
-  if (call.overwrites) {
-    Arrays::mark_written(call.outputs);
-    Arrays::mark_written(call.other_outputs);
+void Dispatcher::run_in_python(const Call& call, py::handle plan, const py::tuple& more,
+                               py::handle result, const py::dict& options) {
+  const GroupSource& source = call.source;
+  if (source.ends && call.first().place.type == dlpack::kCpu) {
+    const int total = source.cut == Cut::kRows ? call.groups[0].m : call.groups[0].k;
+    for (int idx = 0, end = 0; idx < source.count; ++idx)
+      end = checked_end(source, idx, end, total);
   }
+  // The caller's own lists may be iterators, which are now spent.
+  const auto operand = [&](const std::vector<View>& views) {
+    py::list arrays;
+    for (const View& view : views) arrays.append(py::handle(view.object));
+    return source.cut == Cut::kListed ? py::object(arrays) : py::object(arrays[0]);
+  };
+  plan(result, options, operand(call.as), operand(call.bs), *more);
 }
 
 py::object Dispatcher::find_plan(const Call& call) {
@@ -20,17 +28,21 @@ py::object Dispatcher::find_plan(const Call& call) {
   const Sizes sizes = {a.itemsize, b.itemsize, c.itemsize, call.b_dtype == DType::kI4 ? 2 : 1};
   const struct {
     const char* op;
+    const Library* library;
     Place place;
     DType a, b, c;
-    unsigned epilogue_dtypes;
-    int k_batch, block_scales, cuts_depth;
+    unsigned epilogue_dtypes, option_names;
+    int k_batch;
+    short block_scales, cuts_depth;
     Shape shape;
   } signature = {call.op,
+                 a.library,
                  a.place,
                  a.dtype,
                  call.b_dtype,
                  c.dtype,
                  call.epilogue_dtypes,
+                 call.option_names,
                  call.k_batch,
                  call.options.num_terms > 0 && call.options.terms[0].step == Step::kBlockScaleA,
                  call.source.cut == Cut::kDepth,
@@ -51,16 +63,20 @@ py::object Dispatcher::find_plan(const Call& call) {
   py::list epilogue_dtypes;
   for (int dtype = 0; call.epilogue_dtypes >> dtype; ++dtype)
     if (call.epilogue_dtypes >> dtype & 1) epilogue_dtypes.append(arrays_.name_of(DType(dtype)));
+  py::list options;
+  for (int idx = 0; call.option_names >> idx; ++idx)
+    if (call.option_names >> idx & 1) options.append(kOptionNames[idx]);
   const py::object k_batch = call.k_batch == kStreamK        ? py::str("stream")
                              : call.k_batch == kChooseKBatch ? py::object(py::none())
                                                              : py::int_(call.k_batch);
   py::object plan = make_plan_(
-      py::make_tuple(platform_name(a.place), a.place.index), emulated, call.instance,
-      signature.shape.to_python(), "op"_a = call.op,
+      py::make_tuple(platform_name(a.place), a.place.index), emulated, a.library->name,
+      call.instance, signature.shape.to_python(), "op"_a = call.op,
       "dtype"_a = py::make_tuple(arrays_.name_of(a.dtype), arrays_.name_of(call.b_dtype),
                                  arrays_.name_of(c.dtype)),
-      "epilogue_dtypes"_a = py::frozenset(epilogue_dtypes), "k_batch"_a = k_batch,
-      "block_scales"_a = bool(signature.block_scales), "cuts_k"_a = bool(signature.cuts_depth));
+      "epilogue_dtypes"_a = py::frozenset(epilogue_dtypes), "options"_a = py::frozenset(options),
+      "k_batch"_a = k_batch, "block_scales"_a = bool(signature.block_scales),
+      "cuts_k"_a = bool(signature.cuts_depth));
   if (plans.size() >= max_plans_)
     plans.attr("pop")(plans.begin()->first, py::none());  // the oldest
   plans[key] = plan;

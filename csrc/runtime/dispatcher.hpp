@@ -14,19 +14,33 @@ class Dispatcher {
         make_plan_(std::move(make_plan)),
         max_plans_(max_plans) {}
 
-  // `read` takes a CallReader and returns the function's result.
-  template <class Read>
-  py::object call(const char* op, const py::dict& options, Read read) {
+  // `read` takes a CallReader and returns the function's result. `more` are the function's
+  // arguments after a and b, which only a Python kernel needs.
+  template <class Read, class... More>
+  py::object call(const char* op, const py::dict& options, Read read, const More&... more) {
     CallReader reader(arrays_, op, options);
     py::object result = read(reader);
-    if (!reader.call.outputs.empty()) run(reader.call);
+    Call& call = reader.call;
+    if (call.outputs.empty()) return result;
+    const py::object plan = find_plan(call);
+    if (PyCallable_Check(plan.ptr()))
+      run_in_python(call, plan, py::make_tuple(more...), result, options);
+    else
+      plan.cast<const Plan&>().run(call, arrays_);
+    if (call.overwrites) {
+      Arrays::mark_written(call.outputs);
+      Arrays::mark_written(call.other_outputs);
+    }
     return result;
   }
+
+  Arrays& arrays() { return arrays_; }
 
   py::dict plans;
 
  private:
-  void run(Call& call);
+  static void run_in_python(const Call& call, py::handle plan, const py::tuple& more,
+                            py::handle result, const py::dict& options);
   py::object find_plan(const Call& call);
 
   Arrays arrays_;

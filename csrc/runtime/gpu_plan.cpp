@@ -26,6 +26,11 @@ size_t entry_bytes(const GemmOptions& options) {
 
 }  // namespace
 
+Launcher Launcher::of(const py::object& target) {
+  if (py::isinstance<GpuFunction>(target)) return {target.cast<GpuFunction>(), {}};
+  return {std::nullopt, target.is_none() ? py::object() : target};
+}
+
 void Launcher::operator()(const Call& call, int blocks, std::span<char> arguments) const {
   if (gpu)
     return gpu->driver->launch(*gpu, blocks, arguments, Arrays::current_stream(call.first()));

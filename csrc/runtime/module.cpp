@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "dispatcher.hpp"
+#include "open_call.hpp"
 #include "shape.hpp"
 
 namespace ckreg {
@@ -36,11 +37,6 @@ py::tuple shape_of_problem(const std::vector<Described>& described, const std::s
       .to_python();
 }
 
-Launcher launcher_of(const py::object& target) {
-  if (py::isinstance<GpuFunction>(target)) return {target.cast<GpuFunction>(), {}};
-  return {std::nullopt, target.is_none() ? py::object() : target};
-}
-
 std::unique_ptr<Plan> cpu_plan(uintptr_t gemm, uintptr_t rows, int k_batch,
                                long long workspace_bytes) {
   auto plan = std::make_unique<CpuPlan>();
@@ -61,8 +57,8 @@ std::unique_ptr<Plan> gpu_plan(const py::object& kernel, const py::object& gemm,
     return value;
   };
   auto plan = std::make_unique<GpuPlan>();
-  plan->gemm = launcher_of(gemm);
-  plan->rows = launcher_of(rows);
+  plan->gemm = Launcher::of(gemm);
+  plan->rows = Launcher::of(rows);
   plan->tile_m = positive("tile_m");
   plan->tile_n = positive("tile_n");
   plan->tile_k = positive("tile_k");
@@ -123,23 +119,35 @@ PYBIND11_MODULE(_native, module) {
            })
       .def("grouped_gemm_fixed_nk",
            [](Dispatcher& self, Array a, Array b, Array offsets, const py::dict& options) {
-             return self.call("grouped_gemm_fixed_nk", options,
-                              [&](CallReader& read) { return read.by_offsets(a, b, offsets); });
+             return self.call(
+                 "grouped_gemm_fixed_nk", options,
+                 [&](CallReader& read) { return read.by_offsets(a, b, offsets); }, offsets);
            })
       .def("gemm_reduce",
-           [](Dispatcher& self, Array a, Array b, const std::vector<int>& statistics,
-              const py::dict& options) {
-             return self.call("gemm_reduce", options,
-                              [&](CallReader& read) { return read.reduce(a, b, statistics); });
+           [](Dispatcher& self, Array a, Array b, py::handle names,
+              const std::vector<int>& statistics, const py::dict& options) {
+             return self.call(
+                 "gemm_reduce", options,
+                 [&](CallReader& read) { return read.reduce(a, b, statistics); }, names);
            })
       .def("gemm_layernorm",
            [](Dispatcher& self, Array a, Array b, Array weight, Array shift, float epsilon,
               const py::dict& options) {
-             return self.call("gemm_layernorm", options, [&](CallReader& read) {
-               return read.layernorm(a, b, weight, shift, epsilon);
-             });
+             return self.call(
+                 "gemm_layernorm", options,
+                 [&](CallReader& read) { return read.layernorm(a, b, weight, shift, epsilon); },
+                 weight, shift, epsilon);
            })
       .def_readonly("plans", &Dispatcher::plans);
+
+  py::class_<OpenCall>(module, "OpenCall")
+      .def(py::init([](Dispatcher& dispatcher) { return new OpenCall(dispatcher.arrays()); }),
+           py::keep_alive<1, 2>())
+      .def("input", &OpenCall::input)
+      .def("output", &OpenCall::output)
+      .def("scratch", &OpenCall::scratch)
+      .def("begin", &OpenCall::begin)
+      .def("launch", &OpenCall::launch);
 }
 
 }  // namespace ckreg

@@ -91,13 +91,14 @@ void check_pairs(std::span<Footprint> prints) {
 // Two elements differ first along some axis. Moving both to the start of it, and of those before,
 // leaves the question whether its first slice meets the others.
 bool overlaps_itself(View view) {
-  std::array<std::pair<long long, long long>, View::kMaxRank> axes = {};  // |stride|, length
-  for (int axis = 0; axis < view.rank; ++axis)
+  std::array<std::pair<long long, long long>, View::kMaxRank> axes;  // |stride|, length
+  for (int axis = 0; axis < view.rank; ++axis) {
     axes[axis] = {std::abs(view.strides[axis]), view.shape[axis]};
-  std::sort(axes.begin(), axes.end());
+    for (int at = axis; at > 0 && axes[at] < axes[at - 1]; --at) axes[at].swap(axes[at - 1]);
+  }
   long long reach = 0;
   bool nested = true;
-  for (const auto& [stride, length] : axes) {
+  for (const auto& [stride, length] : std::span(axes).first(view.rank)) {
     nested &= length <= 1 || stride > reach;
     reach += (length - 1) * stride;
   }

@@ -23,6 +23,9 @@ class Plan {
   }
 };
 
+// The host can read these offsets, so a bad one is an error.
+int checked_end(const GroupSource& source, long long idx, int start, int total);
+
 struct CpuPlan : Plan {
   CpuGemm gemm;
   CpuRows rows;
@@ -37,6 +40,7 @@ struct Launcher {
   std::optional<GpuFunction> gpu;
   py::object emulated;
 
+  static Launcher of(const py::object& target);
   void operator()(const Call& call, int blocks, std::span<char> arguments) const;
 };
 

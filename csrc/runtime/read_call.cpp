@@ -31,12 +31,6 @@ bool read_flag(py::handle value, const char* name) {
   return value.ptr() == Py_True;
 }
 
-bool same_elements(const View& first, const View& second) {
-  return first.data == second.data && first.dtype == second.dtype && first.rank == second.rank &&
-         std::equal(first.shape, first.shape + first.rank, second.shape) &&
-         std::equal(first.strides, first.strides + first.rank, second.strides);
-}
-
 RowArgs::Vector vector_of(const View& view) { return {view.data, view.strides[0], view.dtype}; }
 
 }  // namespace
@@ -139,7 +133,7 @@ py::object CallReader::reduce(py::handle a, py::handle b, const std::vector<int>
     py::object result;
     const py::handle out = all_given ? PyTuple_GET_ITEM(outs.ptr(), idx) : nullptr;
     *targets[statistics[idx - 1]] = vector_of(call.other_outputs.emplace_back(
-        output(out, {"out", idx}, DType::kF32, {c.shape, 1}, result)));
+        arrays_.output(c, out, {"out", idx}, DType::kF32, {c.shape, 1}, result)));
     results[idx] = result;
   }
   call.source = {Cut::kBatch, 1, nullptr, 0, 0, 0, 0};
@@ -187,6 +181,9 @@ void CallReader::add_inputs(py::handle a_array, py::handle b_array, long long id
   } else {
     call.options.conjugate_a = a.conjugated != read_flag(given_.conj_a, "conj_a");
     call.options.conjugate_b = b.conjugated != read_flag(given_.conj_b, "conj_b");
+    // conj_a and conj_b come first. A conjugated view asks for them too, and False does not.
+    call.option_names = (given_.options() & ~3u) | (a.conjugated || call.options.conjugate_a) |
+                        (b.conjugated || call.options.conjugate_b) << 1;
     call.b_dtype = given_.b_dtype ? arrays_.parse_dtype(given_.b_dtype) : b.dtype;
     const bool packed =
         call.b_dtype == DType::kI4 && (b.dtype == DType::kU8 || b.dtype == DType::kI8);
@@ -210,8 +207,8 @@ py::object CallReader::add_output(py::handle out, long long idx,
   const long long shape[] = {groups.empty() ? 0 : groups[0], a.rows(), b.cols()};
   py::object result;
   const DType dtype = idx > 0 ? call.options.output : output_dtype(out);
-  const View& c = call.outputs.emplace_back(
-      output(out, {"out", idx}, dtype, std::span(shape).subspan(groups.empty()), result));
+  const View& c = call.outputs.emplace_back(arrays_.output(
+      call.first(), out, {"out", idx}, dtype, std::span(shape).subspan(groups.empty()), result));
   call.options.output = dtype;
   call.groups.push_back(
       {a.matrix(), b.matrix(), c.matrix(), int(a.rows()), int(b.cols()), int(a.cols()), false});
@@ -224,21 +221,6 @@ DType CallReader::output_dtype(py::handle out) const {
   if (out) return arrays_.read(out, {"out", a.name.index}, {0, 3}).dtype;
   const DType dtype = arrays_.default_output(a.dtype, call.b_dtype);
   return dtype == DType::kI32 && (given_.scale_a || given_.scale_b) ? DType::kF32 : dtype;
-}
-
-// Checks `out`, or allocates an array if it is null.
-View CallReader::output(py::handle out, Name name, DType dtype, std::span<const long long> shape,
-                        py::object& result) {
-  if (!out) return arrays_.allocate(call.first(), dtype, shape, result);
-  const View view = arrays_.read_output(call.first(), out, name, shape.size());
-  if (!std::equal(shape.begin(), shape.end(), view.shape))
-    fail(kArgumentError, name, " has shape ", py::str(view.shape_tuple()), ", but the result has ",
-         py::str(tuple_of(shape)), ".");
-  if (view.dtype != dtype)
-    fail(kArgumentTypeError, name, " has dtype ", arrays_.name_of(view.dtype),
-         ", but the result has ", arrays_.name_of(dtype), ".");
-  result = py::reinterpret_borrow<py::object>(out);
-  return view;
 }
 
 void CallReader::finish() {

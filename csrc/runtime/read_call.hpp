@@ -25,8 +25,6 @@ class CallReader {
  private:
   void add_inputs(py::handle a, py::handle b, long long idx, Ranks a_ranks, Ranks b_ranks);
   py::object add_output(py::handle out, long long idx, std::span<const long long> groups);
-  View output(py::handle out, Name name, DType dtype, std::span<const long long> shape,
-              py::object& result);
   DType output_dtype(py::handle out) const;
   void finish();
 

@@ -3,6 +3,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include <algorithm>
 #include <ostream>
 #include <span>
 
@@ -39,7 +40,7 @@ inline pybind11::tuple tuple_of(std::span<const long long> values, int factor = 
 }
 
 struct View {
-  static constexpr int kMaxRank = 3;
+  static constexpr int kMaxRank = 8;
 
   Name name;
   PyObject* object;  // borrowed for the call
@@ -68,5 +69,11 @@ struct View {
   pybind11::tuple shape_tuple() const { return tuple_of({shape, size_t(rank)}); }
   pybind11::tuple byte_strides() const { return tuple_of({strides, size_t(rank)}, itemsize); }
 };
+
+inline bool same_elements(const View& first, const View& second) {
+  return first.data == second.data && first.dtype == second.dtype && first.rank == second.rank &&
+         std::equal(first.shape, first.shape + first.rank, second.shape) &&
+         std::equal(first.strides, first.strides + first.rank, second.strides);
+}
 
 }  // namespace ckreg

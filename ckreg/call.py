@@ -1,0 +1,131 @@
+"""The path from arrays to a launch, for any operation outside the GEMM family."""
+
+import functools
+import struct
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ckreg import changes, choice, dispatch, emulation, loading, native
+from ckreg.devices import Device
+from ckreg.errors import ArgumentError, ArgumentTypeError
+from ckreg.instance import Estimate, Instance
+from ckreg.kernel import EntryPoint, PythonKernel
+from ckreg.signature import AnySignature
+
+
+class Tensor(NamedTuple):
+    """An array that has been checked."""
+
+    array: Any  # in the caller's library
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # elements, of any sign; 0 along an axis of length 1
+    dtype: str
+
+
+class _Plan(NamedTuple):
+    device: Device
+    function: Callable[..., object]
+    launchers: list[tuple[EntryPoint, Any]]
+
+
+class Call:
+    """An operation's function names its arrays and calls `run`; the instance then launches."""
+
+    __slots__ = ("_arrays", "_plan")
+    _plan: _Plan
+
+    def __init__(self) -> None:
+        self._arrays = native.module().OpenCall(dispatch.dispatcher())
+
+    def input(self, name: str, array: object, rank: int | None = None) -> Tensor:
+        """The first one decides the library and the device, which all others must share."""
+        return Tensor._make(self._arrays.input(name, array, -1 if rank is None else rank))
+
+    def output(
+        self, name: str, out: object, shape: Sequence[int], dtype: object, in_place: str = ""
+    ) -> Tensor:
+        """Checks `out`, or allocates it if it is None. It may be the input named `in_place`."""
+        return Tensor._make(self._arrays.output(name, out, shape, dtype, in_place))
+
+    def run(self, signature: AnySignature, *arguments: object, instance: object = None) -> None:
+        """Refuses overlap, chooses an instance and calls its function with this and `arguments`.
+
+        `signature` is what `Problem.signature` gives. Equal ones share their choice.
+        """
+        place = self._arrays.begin()
+        # An `instance` that cannot be hashed is no instance, which _make_plan will say.
+        make = _make_plan if isinstance(instance, Hashable) else _make_plan.__wrapped__
+        self._plan = make(changes.count, signature, *place, emulation.TARGET.get(), instance)
+        self._plan.function(self, *arguments)
+
+    @property
+    def device(self) -> Device:
+        return self._plan.device
+
+    def workspace(self, shape: Sequence[int], dtype: object) -> Tensor:
+        """Uninitialised, from the caller's allocator."""
+        return Tensor._make(self._arrays.scratch(shape, dtype))
+
+    def launch(self, entry: EntryPoint, blocks: int, *arguments: object) -> None:
+        """Queues a row of blocks on the caller's current stream. With none it does nothing.
+
+        A Tensor is passed as a pointer and None as a null one, an int as `long long`, a float as
+        `float`, a NumPy scalar as its own type, and bytes as a struct aligned to 8.
+        """
+        found = [launcher for each, launcher in self._plan.launchers if each == entry]
+        if not found:
+            raise ArgumentError(f"{entry.symbol} is not among the kernel's entry_points.")
+        if not 0 <= blocks <= loading.max_blocks(entry):
+            raise ArgumentError(
+                f"{entry.symbol} takes 0 to {loading.max_blocks(entry)} blocks, not {blocks}."
+            )
+        if blocks:
+            self._arrays.launch(found[0], blocks, _pack(arguments))
+
+
+def _pack(arguments: Sequence[object]) -> bytes:
+    codes: list[str] = []
+    values: list[object] = []
+    for value in arguments:
+        if isinstance(value, Tensor) or value is None:
+            code, value = "Q", value.address if value else 0
+        elif isinstance(value, np.generic | bytes):
+            # A count of 0 only pads, to the alignment of its type.
+            alignment = 8 if isinstance(value, bytes) else value.dtype.alignment
+            value = value if isinstance(value, bytes) else value.tobytes()
+            code = f"0{'BHIQ'[min(alignment, 8).bit_length() - 1]}{len(value)}s"
+        elif isinstance(value, int | float):
+            code = "q" if isinstance(value, int) else "f"
+        else:
+            raise ArgumentTypeError(f"A kernel cannot take a {type(value).__name__}.")
+        codes.append(code)
+        values.append(value)
+    try:
+        return struct.pack("".join(codes), *values)
+    except (struct.error, OverflowError) as error:
+        raise ArgumentError(f"A kernel argument is out of range: {error}") from None
+
+
+@functools.lru_cache(maxsize=dispatch.PLAN_CACHE_SIZE)
+def _make_plan(
+    change_count: int,
+    signature: AnySignature,
+    platform: str,
+    index: int,
+    library: str,
+    emulated: tuple[str, int] | None,
+    wanted: object,
+) -> _Plan:
+    device = choice.device_of(platform, index, emulated)
+
+    def prepare(instance: Instance[Any], _: Estimate) -> _Plan:
+        kernel = instance.kernel()
+        if not isinstance(kernel, PythonKernel):
+            raise TypeError(f"kernel() gave {kernel!r}, but {instance.op} needs a PythonKernel")
+        launchers = [(e, loading.launcher(e, device, bool(emulated))) for e in kernel.entry_points]
+        return _Plan(device, kernel.function, launchers)
+
+    return choice.prepare_best(signature, device, library, wanted, prepare)

@@ -1,0 +1,132 @@
+"""One plugin: its hooks, its instances and what went wrong with it."""
+
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import pluggy
+
+from ckreg import hooks
+from ckreg.arch import Arch
+from ckreg.dtypes import DTYPES
+from ckreg.errors import PluginWarning
+from ckreg.instance import Instance
+from ckreg.operation import Operation, Problem
+
+_RECORD = attrgetter("op", "backend", "arch", "dtype", "layout")
+
+
+def _manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager(hooks.PROJECT)
+    manager.add_hookspecs(hooks)
+    return manager
+
+
+@dataclass(eq=False)
+class Plugin:
+    name: str
+    module: str
+    disabled_by: str = ""
+    error: str = ""  # the first one
+    # A manager each, since one exception would abort a call that spans all plugins.
+    _hooks: pluggy.PluginManager = field(default_factory=_manager, repr=False)
+    _shelves: dict[tuple[str, str], list["Shelf"]] = field(default_factory=dict, repr=False)
+
+    @property
+    def status(self) -> str:
+        if self.disabled_by:
+            return f"disabled by {self.disabled_by}"
+        return f"broken: {self.error}" if self.error else "ok"
+
+    def fail(self, doing: str, error: BaseException) -> None:
+        if not self.error:
+            self.error = f"{doing} raised {type(error).__name__}: {error}"
+            warnings.warn(f"ckreg plugin {self.name} is {self.status}", PluginWarning, 2)
+
+    @contextmanager
+    def guard(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.fail(doing, error)
+
+    def load(self, implementation: object, taken: Container[str]) -> list[Operation]:
+        """Returns its operations, none of which is `taken`. If this raises, it has no hooks."""
+        version = getattr(implementation, "CKREG_INTERFACE", 1)
+        if version != hooks.INTERFACE:
+            raise ValueError(
+                f"it is written for plugin interface {version!r}, "
+                f"but this ckreg has {hooks.INTERFACE}"
+            )
+        manager = _manager()
+        manager.register(implementation, self.name)
+        manager.check_pending()
+        if not manager.get_hookcallers(implementation):
+            raise ValueError("it has no function marked with @ckreg.hookimpl")
+        operations = _collect(manager.hook.ckreg_operations(), Operation)
+        for idx, operation in enumerate(operations):
+            if operation.name in taken:
+                raise ValueError(f"another plugin defines {operation.name}")
+            if operation.name in [earlier.name for earlier in operations[:idx]]:
+                raise ValueError(f"it defines {operation.name} twice")
+            if not operation.name.isidentifier() or not issubclass(operation.problem, Problem):
+                raise TypeError(f"{operation.name!r} needs a plain name and a Problem subclass")
+        self._hooks = manager
+        return operations
+
+    def shelves(self, op: str, arch: Arch) -> list["Shelf"]:
+        if (op, arch.name) not in self._shelves:
+            found = []
+            with self.guard(f"ckreg_instances({op}, {arch})"):
+                found = self._ask(op, arch)
+            self._shelves[op, arch.name] = found
+        return self._shelves[op, arch.name]
+
+    def _ask(self, op: str, arch: Arch) -> list["Shelf"]:
+        alike = defaultdict(list)
+        for instance in _collect(self._hooks.hook.ckreg_instances(op=op, arch=arch), Instance):
+            alike[_RECORD(instance)].append(instance)
+        shelved: dict[tuple[Any, str], list[Instance[Any]]] = defaultdict(list)
+        for (*origin, dtype, layout), group in alike.items():
+            if origin != [op, self.name, arch.name]:
+                raise ValueError(f"an instance has {origin}, not {[op, self.name, arch.name]}")
+            if len(dtype) != 3 or not DTYPES.keys() >= set(dtype):
+                raise ValueError(f"an instance has dtype {dtype!r}, not three of {list(DTYPES)}")
+            if not re.fullmatch(r"([RC*]{3})?", layout):
+                raise ValueError(f"an instance has layout {layout!r}, not three of R, C and *")
+            shelved[dtype[:2], layout] += group
+        return [Shelf(self, *key, group) for key, group in shelved.items()]
+
+
+@dataclass(eq=False)
+class Shelf:
+    """Instances whose names start alike. A query names and checks only the shelves it needs."""
+
+    plugin: Plugin
+    inputs: tuple[str, str]  # dtypes
+    layout: str
+    _unchecked: list[Instance[Any]]
+
+    @cached_property
+    def instances(self) -> list[Instance[Any]]:
+        with self.plugin.guard("naming its instances"):
+            ((name, count),) = Counter([each.name for each in self._unchecked]).most_common(1)
+            if count > 1:
+                raise ValueError(f"{count} instances are named {name}")
+            return self._unchecked
+        return []
+
+
+def _collect(results: list[Any], kind: type) -> list[Any]:
+    items = [item for result in results for item in result]
+    for found in set(map(type, items)):
+        if not issubclass(found, kind):
+            example = next(item for item in items if type(item) is found)
+            raise TypeError(f"it gave {example!r}, which is no {kind.__name__}")
+    return items
