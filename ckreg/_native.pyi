@@ -6,7 +6,6 @@ from ckreg.kernel import GpuKernel
 
 _Options = dict[str, Any]
 _Tensor = tuple[Any, int, tuple[int, ...], tuple[int, ...], str]
-_Launcher = GpuFunction | Callable[..., None]
 
 STREAM_K: int
 
@@ -21,6 +20,8 @@ def shape_of(
 def driver(platform: str, /) -> Driver: ...
 
 class GpuFunction: ...
+
+_Launcher = GpuFunction | Callable[..., None]
 
 class Driver:
     def device_count(self) -> int: ...

@@ -59,6 +59,9 @@ ARCHS = {
     )
 }
 
+# For a machine with no AMD GPU: a recent one of each kind.
+USUAL_TARGETS = ("gfx942", "gfx1201")
+
 
 def parse(name: object) -> Arch:
     """The row for a name as ROCm or CUDA print it.

@@ -18,7 +18,6 @@ from ckreg.instance import Instance
 from ckreg.kernel import Source
 from ckreg.registry import Registry
 
-_FALLBACK_TARGETS = ("gfx942", "gfx1201")
 _DEFAULT_OPS = ("grouped_gemm", "grouped_gemm_fixed_nk")
 _TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
 _KERNEL_LIST = "kernels.json"
@@ -42,7 +41,7 @@ def configure(folder: Path, options: argparse.Namespace) -> None:
     """Writes the build's record and its kernel list, and prints the dtypes for CMake."""
     names = split(options.targets)
     if names == ["default"]:
-        names = amd_gpus() or list(_FALLBACK_TARGETS)
+        names = amd_gpus() or list(archs.USUAL_TARGETS)
     targets = [archs.parse(name) for name in names]
 
     wanted = split(options.dtypes)

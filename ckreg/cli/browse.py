@@ -5,7 +5,7 @@ from typing import Annotated, get_args, get_origin
 
 import typer
 
-from ckreg import devices, dtypes, factory, registry
+from ckreg import controls, devices, dtypes, factory, registry
 from ckreg.arch import ARCHS
 from ckreg.cli import filters
 from ckreg.errors import ArgumentError
@@ -20,6 +20,10 @@ def plugins() -> None:
         for p in known.plugins.values()
     ]
     _print_table(("plugin", "module", "instances", "status"), rows)
+    for kind in "pin", "ban":
+        for pattern in controls.patterns(kind):
+            print(f"{kind}: {pattern}")
+    known.enforce()
 
 
 def list_instances(

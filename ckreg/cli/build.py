@@ -1,6 +1,7 @@
 """`ckreg build`: fills the kernel cache ahead of time."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
 from rich.progress import track
@@ -9,6 +10,7 @@ from ckreg import compiler, devices
 from ckreg.cli import filters
 from ckreg.compiler import batch, cache
 from ckreg.errors import Error
+from ckreg.instance import Instance
 
 
 def build(
@@ -20,9 +22,14 @@ def build(
     jobs: Annotated[int | None, typer.Option(min=1, help="Compilers to run at once.")] = None,
 ) -> None:
     """Compile kernels into the cache, so that no call waits for a compiler."""
-    wanted = batch.jobs_for(
-        filters.matching(op, arch=arch, dtype=dtype, layout=layout, backend=backend)
-    )
+    found = filters.matching(op, arch=arch, dtype=dtype, layout=layout, backend=backend)
+    needed, wanted = fill_cache(found, jobs)
+    print(f"{needed} of {wanted} kernels needed compiling. The cache is {cache.user_folder()}")
+
+
+def fill_cache(instances: Iterable[Instance[Any]], jobs: int | None = None) -> tuple[int, int]:
+    """Returns how many kernels it compiled, and how many the instances have."""
+    wanted = batch.jobs_for(instances)
     needed = {key: job for key, job in wanted.items() if compiler.stored(*job) is None}
     folder = cache.user_folder()
     try:
@@ -32,4 +39,4 @@ def build(
             pass
     except OSError as error:
         raise Error(f"Cannot write to the kernel cache; CKREG_HOME moves it. {error}") from None
-    print(f"{len(needed)} of {len(wanted)} kernels needed compiling. The cache is {folder}")
+    return len(needed), len(wanted)

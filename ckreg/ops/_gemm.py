@@ -1,7 +1,7 @@
 """The options and problem fields that the GEMM family shares."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
 
 from pydantic import BeforeValidator, Field
 
@@ -9,6 +9,9 @@ from ckreg import dtypes, layouts, native
 from ckreg.instance import Instance
 from ckreg.operation import Problem
 from ckreg.signature import KBatch, Signature
+
+if TYPE_CHECKING:
+    from ckreg.testing.case import Case
 
 Array = TypeVar("Array")
 Size = Annotated[int, Field(ge=0, lt=2**31)]
@@ -93,6 +96,12 @@ class OneStride(GemmProblem):
     @property
     def _leading(self) -> tuple[int | None, ...]:
         return self.stride_a, self.stride_b, self.stride_c
+
+
+def cases(instance: Instance[Any]) -> Iterable["Case"]:
+    from ckreg.testing.gemm_cases import gemm_cases  # which imports the operations
+
+    return gemm_cases(instance)
 
 
 def _given(value: int | None, default: int) -> int:

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, Stride
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, Stride, cases
 from ckreg.ops._reference import Part, Values, group_options, of_group, stacked
 from ckreg.signature import Signature
 
@@ -42,4 +42,4 @@ def batched_gemm(a: Array, b: Array, **options: Unpack[GemmOptions]) -> Array:
     return result
 
 
-OPERATION = Operation("batched_gemm", BatchedGemm, reference)
+OPERATION = Operation("batched_gemm", BatchedGemm, reference, cases)

@@ -9,7 +9,7 @@ import numpy as np
 from ckreg import dispatch
 from ckreg.errors import ArgumentError
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions
+from ckreg.ops._gemm import Array, GemmOptions, cases
 from ckreg.ops._reference import Part, Values, wide
 from ckreg.ops.gemm import Gemm
 
@@ -31,7 +31,8 @@ def reference(
 ) -> Values:
     x = Part(a, b, options).result()
     y: Values = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + eps)
-    y = y * wide(1 if weight is None else weight) + wide(0 if shift is None else shift)
+    y *= wide(1 if weight is None else weight)
+    y += wide(0 if shift is None else shift)
     return y
 
 
@@ -54,4 +55,4 @@ def gemm_layernorm(
     return result
 
 
-OPERATION = Operation(GemmLayernorm.op, GemmLayernorm, reference)
+OPERATION = Operation(GemmLayernorm.op, GemmLayernorm, reference, cases)

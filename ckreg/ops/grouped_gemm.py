@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, GemmProblem, Size, Stride
+from ckreg.ops._gemm import Array, GemmOptions, GemmProblem, Size, Stride, cases
 from ckreg.ops._reference import Part, Values
 from ckreg.signature import Signature
 
@@ -62,4 +62,4 @@ def grouped_gemm(
     return results
 
 
-OPERATION = Operation("grouped_gemm", GroupedGemm, reference)
+OPERATION = Operation("grouped_gemm", GroupedGemm, reference, cases)

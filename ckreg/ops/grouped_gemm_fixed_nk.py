@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, cases
 from ckreg.ops._reference import Part, Values, group_options, stacked
 from ckreg.signature import Signature
 
@@ -78,4 +78,4 @@ def grouped_gemm_fixed_nk(
     return result
 
 
-OPERATION = Operation("grouped_gemm_fixed_nk", GroupedGemmFixedNK, reference)
+OPERATION = Operation("grouped_gemm_fixed_nk", GroupedGemmFixedNK, reference, cases)

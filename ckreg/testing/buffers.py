@@ -1,7 +1,8 @@
 """Test arrays that lie inside a poisoned buffer, on the host or on a GPU."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from ckreg.dtypes import DTYPES
 
 _GUARD = 64  # elements on either side
 _POISON = 0xFF  # in every byte, it makes a NaN of each float type
+_DELAY_CYCLES = 4_000_000  # about 2 ms, which is longer than the host takes to reach the launch
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,18 @@ class Spacing:
     step: int = 1  # between neighbours in a row; if negative, both axes run backwards
 
     def strides(self, shape: Sequence[int], letter: str) -> tuple[int, ...]:
-        """Of a matrix, or of a stack of them."""
+        """Of a matrix, or of stacks of them."""
         lines, length = shape[-2:] if letter == "R" else shape[:-3:-1]
         leading = math.ceil((length * abs(self.step) + self.gap) / self.multiple) * self.multiple
         pair = leading if self.step > 0 else -leading, self.step
-        return (lines * leading,) * (len(shape) - 2) + (pair if letter == "R" else pair[::-1])
+        outer = (lines * leading * math.prod(shape[idx + 1 : -2]) for idx in range(len(shape) - 2))
+        return *outer, *(pair if letter == "R" else pair[::-1])
 
 
 PACKED = Spacing()
 ALIGNED = Spacing(gap=1, multiple=16)
 ODD = Spacing(gap=3, shift=1)
+STRIDED = Spacing(step=2)
 
 
 class Memory(Protocol):
@@ -44,9 +48,20 @@ class Memory(Protocol):
     def view(
         self, buffer: Any, offset: int, shape: Sequence[int], strides: Sequence[int]
     ) -> Any: ...
+    def side_stream(self) -> AbstractContextManager["Memory"]:
+        """Uploads to the memory that this gives are late for work on any other stream."""
+
+    def is_usable(self) -> bool:
+        """False once a GPU has faulted."""
 
 
 class Host:
+    def side_stream(self) -> AbstractContextManager[Memory]:
+        return nullcontext(self)
+
+    def is_usable(self) -> bool:
+        return True
+
     def upload(self, buffer: NDArray[Any]) -> Any:
         return buffer.copy()
 
@@ -61,11 +76,33 @@ class Host:
 @dataclass(frozen=True)
 class Torch:
     device: str
+    delays: bool = False
+
+    @contextmanager
+    def side_stream(self) -> Iterator[Memory]:
+        import torch
+
+        if self.device == "cpu":
+            yield self
+            return
+        with torch.cuda.device(self.device), torch.cuda.stream(torch.cuda.Stream(self.device)):
+            yield Torch(self.device, delays=True)
+
+    def is_usable(self) -> bool:
+        try:
+            self.download(self.upload(np.zeros(1, np.uint8)))
+        except RuntimeError:
+            return False
+        return True
 
     def upload(self, buffer: NDArray[Any]) -> Any:
         import torch
 
         raw = torch.tensor(buffer.view(np.uint8), device=self.device)
+        if self.delays:
+            staged, raw = raw, torch.zeros_like(raw)
+            torch.cuda._sleep(_DELAY_CYCLES)
+            raw.copy_(staged)
         return raw.view(getattr(torch, buffer.dtype.name))
 
     def download(self, buffer: Any) -> NDArray[Any]:

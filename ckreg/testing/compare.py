@@ -39,11 +39,18 @@ def exact_and_bound(part: Part) -> tuple[Values, Values]:
     return exact, bound
 
 
+def steps_bound(result: Values, exact: Values) -> Values:
+    """For a few steps of arithmetic that cancel nothing. Integers are held to the nearest."""
+    is_wide = result.dtype.kind in "iu" or result.dtype in (np.float64, np.complex128)
+    bound: Values = _EPILOGUE_EPS * float(np.finfo("f8" if is_wide else "f4").eps) * np.abs(exact)
+    return bound
+
+
 def assert_close(result: Values, exact: Values, bound: Values | float, name: str = "c") -> None:
     """Allows for `bound`, and then for one rounding to the result's dtype. NaN never passes."""
     if result.shape != exact.shape:
         raise AssertionError(f"{name} has shape {result.shape}, not {exact.shape}")
-    if result.dtype.kind == "i":
+    if result.dtype.kind in "iu":
         limits = np.iinfo(result.dtype)
         exact, allowed = exact.clip(limits.min, limits.max), bound + np.full(exact.shape, 0.5)
     else:
