@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(ckreg LANGUAGES CXX)
 
-set(CKREG_BACKENDS cpu tile wmma xdl)
+set(CKREG_BACKENDS cpu tile wgmma wmma xdl)
 include(cmake/options.cmake)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -1,4 +1,4 @@
-"""The ragged and moe suites on an NVIDIA GPU, in bf16, beside cuBLAS, PyTorch and Triton."""
+"""The ragged, moe, dense and fp8 suites on an NVIDIA GPU, beside cuBLAS, PyTorch and Triton."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,6 +14,7 @@ from ckreg import factory, ops
 from ckreg.operation import Problem
 
 Tensors = Sequence[torch.Tensor]
+_RIVAL = 2.5  # --all-instances times those estimated within this factor of the first
 random = partial(torch.randn, device="cuda", dtype=torch.bfloat16)
 
 
@@ -42,7 +43,12 @@ def notes(problem: Problem, call: Callable[..., object], all_instances: bool) ->
         "k_batch": ranked[0][1].k_batch,
     }
     if all_instances:
-        choices = [(i, parts) for i, cost in ranked for parts in {1, cost.k_batch, "stream"}]
+        near = [
+            (i, cost)
+            for i, cost in ranked
+            if cost.microseconds < _RIVAL * ranked[0][1].microseconds
+        ]
+        choices = [(i, parts) for i, cost in near for parts in {1, cost.k_batch}]
         times = [
             (in_graph(partial(call, instance=i, k_batch=parts)), f"{i.params.label}/{parts}")
             for i, parts in choices
@@ -80,11 +86,55 @@ def moe(case: workloads.Case, table: report.Table, all_instances: bool) -> None:
     table.add(case.name, ours, peers, **notes(problem, call, all_instances))
 
 
+def dense(case: workloads.Case, table: report.Table, all_instances: bool) -> None:
+    batch, (m, n, k) = len(case.m), case.groups[0]
+    a, b, c = random(batch, m, k), random(batch, n, k).mT, random(batch, m, n)
+    if batch == 1:
+        ours, theirs = (partial(f, a[0], b[0], out=c[0]) for f in (ckreg.gemm, torch.mm))
+        problem: Problem = ops.Gemm(m=m, n=n, k=k, dtype="bf16")
+    else:
+        ours, theirs = (partial(f, a, b, out=c) for f in (ckreg.batched_gemm, torch.bmm))
+        problem = ops.BatchedGemm(batch=batch, m=m, n=n, k=k, dtype="bf16")
+    times = in_graph(checked(ours, a, b, c)), {"cuBLAS": in_graph(theirs)}
+    table.add(case.name, *times, **notes(problem, ours, all_instances))
+
+
+def fp8(case: workloads.Case, table: report.Table, all_instances: bool) -> None:
+    """A scale for each row and 128 of K in A, and for each 128 by 128 in B."""
+    groups, rows, n, k = len(case.m), sum(case.m), case.n[0], case.k[0]
+    a, b = random(rows, k).to(torch.float8_e4m3fn), random(groups, n, k).to(torch.float8_e4m3fn).mT
+    scale_a = torch.rand(k // 128, rows, device="cuda").T
+    scale_b = torch.rand(groups, n // 128, k // 128, device="cuda").mT
+    offsets, c = torch.tensor(case.m, device="cuda").cumsum(0, dtype=torch.int32), random(rows, n)
+    call = partial(
+        ckreg.grouped_gemm_fixed_nk, a, b, offsets, scale_a=scale_a, scale_b=scale_b, out=c
+    )
+    scales = [each.T.contiguous().T for each in scale_a.split(case.m)]
+    parts = list(zip(a.split(case.m), b, scales, scale_b, strict=True))
+
+    def loop() -> list[torch.Tensor]:
+        return [torch._scaled_mm(*part, out_dtype=torch.bfloat16) for part in parts]
+
+    theirs = torch.cat(loop()).float()
+    if not (call().float() - theirs).norm() < 2**-8 * theirs.norm():
+        raise AssertionError(f"{case.name} differs from cuBLAS")
+    problem = ops.GroupedGemmFixedNK(m=case.m, n=n, k=k, dtype="e4m3", block_scales=True)
+    time = in_graph(call)
+    rate = {"TFLOP/s": round(2e-6 * rows * n * k / time)}
+    table.add(
+        case.name,
+        time,
+        {"cuBLAS loop": in_graph(loop)},
+        **rate,
+        **notes(problem, call, all_instances),
+    )
+
+
 def main() -> None:
-    suites = {"ragged": ragged, "moe": moe}
+    suites = {"ragged": ragged, "moe": moe, "dense": dense, "fp8": fp8}
     parser = report.parser(__doc__)
     parser.add_argument("suite", choices=suites)
-    parser.add_argument("--all-instances", action="store_true", help="also time every other one")
+    parser.add_argument("--all-instances", action="store_true", help="also time the rivals")
     options = parser.parse_args()
     torch.manual_seed(0)
     table = report.Table(f"{options.suite}, us, on {torch.cuda.get_device_name()}")

@@ -39,9 +39,30 @@ _FRESH = {
 }
 # name: experts, experts a token, N, K
 _FRESH_MODELS = {"olmoe up": (64, 8, 2048, 2048), "granite down": (40, 8, 1536, 512)}
+# groups, M, N and K: the usual ones, and then others
+_UNIFORM = {
+    "dense": (
+        [
+            *((1, s, s, s) for s in (1024, 2048, 4096, 8192)),
+            (8, 1024, 1024, 1024),
+            (4, 4096, 4096, 4096),
+        ],
+        [
+            (1, 1536, 1536, 1536),
+            (1, 3000, 5120, 1280),
+            (1, 6144, 2560, 7168),
+            (1, 1280, 7680, 3072),
+            (6, 2304, 1792, 2048),
+        ],
+    ),
+    "fp8": ([(4, 8192, 4096, 7168)], [(8, 4096, 7168, 2048), (32, 128, 4096, 7168)]),
+}
 
 
 def load(suite: str, seed: int | None) -> list[Case]:
+    if suite in _UNIFORM:
+        shapes = _UNIFORM[suite][seed is not None]
+        return [_case(f"{count} x {m}x{n}x{k}", [m] * count, n, k) for count, m, n, k in shapes]
     if seed is None:
         cases = json.loads(Path(__file__).with_name("workloads.json").read_text())[suite]
         return [_case(**case) for case in cases]

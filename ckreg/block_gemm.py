@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
-from ckreg import compiler, dtypes, gemm_cost, layouts
+from ckreg import dtypes, gemm_cost, layouts
 from ckreg.arch import ARCHS, Arch
 from ckreg.block_tile import BlockTile, Compute
 from ckreg.devices import Device
 from ckreg.gemm_instance import GemmInstance
 from ckreg.instance import Estimate, Mismatch, Rule
-from ckreg.kernel import EntryPoint, GpuKernel, Source
-from ckreg.products import ROW_OPS, Kind, Product, products_of
+from ckreg.kernel import GpuKernel, Source
+from ckreg.products import Kind, Product, products_of
 from ckreg.signature import Operand, Signature
 
 Table = Mapping[Kind, Iterable[BlockTile]]
@@ -20,7 +20,6 @@ Table = Mapping[Kind, Iterable[BlockTile]]
 # The header takes 392 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
 _TABLE_BYTES = {"hip": 3704, "cuda": 32368}
 _ONE_ENTRY_BYTES = 336  # with a matrix for every term
-_ROW_THREADS = 256
 
 
 def _fast_layouts(product: Product, tile: BlockTile) -> tuple[str, ...]:
@@ -103,18 +102,11 @@ class BlockGemm(GemmInstance[BlockTile]):
             table_bytes=self._table_bytes,
             slot_bytes=tile.block_m * tile.block_n * compute.value_bytes,
             blocks_per_unit=tile.resident(compute, arch) if self.persistent else None,
-            rows=self._row_kernel() if self.op in ROW_OPS else None,
+            rows=self.row_kernel(),
         )
 
     def cost(self, signature: Signature, device: Device) -> Estimate:
         return gemm_cost.estimate(self.params, self.compute, self.streams_k, signature, device)
-
-    def _row_kernel(self) -> EntryPoint:
-        source = Source(
-            compiler.include_dir() / "ckreg" / "rows.hip", {"CKREG_THREADS": _ROW_THREADS}
-        )
-        lds_bytes = 4 * _ROW_THREADS // 32 if ARCHS[self.arch].platform == "cuda" else 0
-        return EntryPoint(source, "rows", _ROW_THREADS, lds_bytes)
 
     @property
     def _table_bytes(self) -> int:

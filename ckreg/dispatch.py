@@ -66,7 +66,7 @@ def _plan(
 
     max_blocks = loading.max_blocks(kernel)
     if kernel.blocks_per_unit:
-        max_blocks = kernel.blocks_per_unit * device.compute_units
+        max_blocks = kernel.blocks_per_unit * device.compute_units // kernel.cluster
     gemm, rows = _launchers(instance, device, emulated)
     return runtime.Plan.gpu(kernel, gemm, rows, max_blocks, device.compute_units, k_batch)
 

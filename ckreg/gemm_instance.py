@@ -2,11 +2,14 @@
 
 from typing import Any, ClassVar
 
-from ckreg import dtypes
+from ckreg import compiler, dtypes
 from ckreg.arch import ARCHS
 from ckreg.instance import Instance, Mismatch, P, Rule
-from ckreg.products import PRODUCTS, Product
+from ckreg.kernel import EntryPoint, Source
+from ckreg.products import PRODUCTS, ROW_OPS, Product
 from ckreg.signature import Signature
+
+_ROW_THREADS = 256
 
 
 class GemmInstance(Instance[P]):
@@ -21,6 +24,16 @@ class GemmInstance(Instance[P]):
     @property
     def outputs(self) -> tuple[str, ...]:
         return self.product.outputs
+
+    def row_kernel(self) -> EntryPoint | None:
+        """For a GPU: the kernel that this operation ends with, if any."""
+        if self.op not in ROW_OPS:
+            return None
+        path = compiler.include_dir() / "ckreg" / "rows.hip"
+        lds_bytes = 4 * _ROW_THREADS // 32 if ARCHS[self.arch].platform == "cuda" else 0
+        return EntryPoint(
+            Source(path, {"CKREG_THREADS": _ROW_THREADS}), "rows", _ROW_THREADS, lds_bytes
+        )
 
     def all_rules(self) -> tuple[Rule, ...]:
         return (_FP8_FORMAT, *super().all_rules(), *_OPTION_RULES)

@@ -41,6 +41,10 @@ class GpuKernel(EntryPoint):
     blocks_per_unit: int | None = None
     workspace_bytes: int = 0
     rows: EntryPoint | None = None  # takes one `RowArgs` and strides over its rows
+    cluster: int = 1  # blocks that take a tile together, as the kernel declares
+    # On Hopper, the table may end with tensor maps of A, B and C for each entry, from a multiple of
+    # 128 bytes into the argument. Each is given here as R or C, and the 128-byte lines of its box.
+    tensor_maps: tuple[tuple[str, int], ...] = ()
 
     @property
     def entry_points(self) -> tuple[EntryPoint, ...]:

@@ -68,7 +68,9 @@ def test_cks_multi_d_forms(place, form):
 def test_blas_rules(place, zero):
     nan_a, nan_c = np.full_like(A, np.nan), np.full_like(D0, np.nan)
     assert (call(place, ckreg.gemm, A, B, c=nan_c, beta=zero) == A @ B).all()
-    assert (call(place, ckreg.gemm, nan_a, B, c=D0, alpha=zero, beta=2) == 2 * D0).all()
+    assert (
+        call(place, ckreg.gemm, nan_a, B, c=D0, scale_a=nan_c[:, :1], alpha=zero, beta=2) == 2 * D0
+    ).all()
     assert (call(place, ckreg.gemm, A[:, :0], B[:0], c=D0, beta=zero + 3) == 3 * D0).all()
 
 

@@ -25,7 +25,8 @@ def problem(**fields):
     [
         *((arch, {"xdl", "tile"}) for arch in ("gfx908", "gfx90a", "gfx942", "gfx950")),
         *((arch, {"wmma", "tile"}) for arch in ("gfx1100", "gfx1103", "gfx1151", "gfx1200")),
-        *((arch, {"tile"}) for arch in ("gfx1030", "sm_80", "sm_90")),
+        *((arch, {"tile"}) for arch in ("gfx1030", "sm_80")),
+        ("sm_90", {"tile", "wgmma"}),
         ("cpu", {"cpu"}),
     ],
 )

@@ -62,6 +62,19 @@ def test_blocks_that_take_several_tiles(instance):
             trial.grouped_gemm_fixed_nk(ends[-1] + 500, ends, 520, 296)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        i.name
+        for i in INSTANCES
+        if i.op == "gemm" and i.dtype[:2] == ("f16", "f16") and i.layout[:2] in ("RC", "**")
+    ],
+)
+def test_broadcast_inputs(name):
+    a, b = integers(1, 64).expand(3, 70, 64), integers(1, 64).expand(72, 64).T
+    assert torch.equal(ckreg.batched_gemm(a, b, instance=name), a @ b)
+
+
 def test_work_goes_on_the_current_stream_and_does_not_wait():
     a, b, offsets = integers(64, 64), integers(2, 64, 64), int32(10, 64)
     late = torch.zeros_like(a)

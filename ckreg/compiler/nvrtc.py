@@ -9,6 +9,7 @@ from ckreg.errors import CompileError
 
 REQUIREMENT = "cuda-bindings==13.* nvidia-cuda-nvrtc==13.*"
 FLAGS = ("--std=c++20", "--device-as-default-execution-space")
+_TARGETS = {"sm_90": "sm_90a"}  # which adds wgmma
 
 
 @functools.cache
@@ -29,7 +30,7 @@ def compile_source(
 ) -> bytes:
     from cuda.bindings import nvrtc
 
-    options = [*FLAGS, f"--gpu-architecture={arch}"]
+    options = [*FLAGS, f"--gpu-architecture={_TARGETS.get(arch, arch)}"]
     options += [f"-D{key}={value}" for key, value in defines.items()]
     options += [f"-I{path.absolute()}" for path in include_dirs]
     program = _checked(*nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.hip", 0, [], []))

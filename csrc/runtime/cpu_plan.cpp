@@ -36,6 +36,8 @@ void list_groups(Call& call, const Arrays& arrays) {
   };
 
   call.groups.clear();
+  call.groups.reserve(source.count + 1LL);
+  call.matrices.reserve((source.count + 1LL) * matrices.size());
   const bool cuts_rows = source.cut == Cut::kRows, cuts_depth = source.cut == Cut::kDepth;
   int start = 0;
   for (long long idx = 0; idx < source.count + (long long)cuts_rows; ++idx) {

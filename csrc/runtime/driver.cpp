@@ -160,14 +160,26 @@ void Driver::launch(const GpuFunction& function, unsigned blocks, std::span<char
   void* extra[] = {reinterpret_cast<void*>(gpu::kLaunchBufferPointer), arguments.data(),
                    reinterpret_cast<void*>(gpu::kLaunchBufferSize), &size,
                    reinterpret_cast<void*>(constants_.launch_end)};
+  void* parameters[] = {arguments.data()};
   const DeviceScope scope(*this, function.device, function.context);
   gpu::Status status;
   {
     const py::gil_scoped_release release;  // A launch blocks while the queue is full.
     status = api_.launch(function.handle, blocks, 1, 1, function.threads, 1, 1,
-                         function.dynamic_lds_bytes, stream, nullptr, extra);
+                         function.dynamic_lds_bytes, stream,
+                         function.takes_tensor_maps ? parameters : nullptr,
+                         function.takes_tensor_maps ? nullptr : extra);
   }
   check(status, "launching a kernel");
+}
+
+void Driver::encode(const GpuFunction& user, const TensorMap& map, char* target) const {
+  const unsigned box[] = {128u / map.itemsize, map.box_lines, 1}, steps[] = {1, 1, 1};
+  const DeviceScope scope(*this, user.device, user.context);
+  check(api_.encode_tensor_map(target, map.itemsize == 1 ? gpu::kCudaMapOfU8 : gpu::kCudaMapOfU16,
+                               3, map.address, map.lengths, map.strides, box, steps, 0,
+                               gpu::kCudaSwizzle128, gpu::kCudaPromote256, 0),
+        "describing a tensor");
 }
 
 }  // namespace ckreg

@@ -19,6 +19,16 @@ struct GpuFunction {
   int device;
   void *context, *handle;
   unsigned threads, dynamic_lds_bytes;
+  // It has one argument, which CUDA may place after some padding to align it.
+  bool takes_tensor_maps = false;
+};
+
+// Three axes of 1- or 2-byte items, innermost first, read in boxes of 128 bytes by box_lines.
+struct TensorMap {
+  void* address;
+  int itemsize;
+  uint64_t lengths[3], strides[2];  // strides in bytes
+  unsigned box_lines;
 };
 
 // Callers hold the GIL.
@@ -26,6 +36,7 @@ class Driver {
  public:
   static Driver& open(const std::string& platform);
 
+  bool is_hip() const { return is_hip_; }
   int device_count() const;
   // The architecture's name and the number of multiprocessors.
   std::pair<std::string, int> describe(int device) const;
@@ -33,6 +44,8 @@ class Driver {
                    unsigned dynamic_lds_bytes);
   void launch(const GpuFunction& function, unsigned blocks, std::span<char> arguments,
               void* stream) const;
+  // `target` lies on 64 bytes.
+  void encode(const GpuFunction& user, const TensorMap& map, char* target) const;
 
  private:
   class DeviceScope;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace ckreg::gpu {
 
@@ -31,6 +32,9 @@ using Status = int;  // 0 is success
   X(retain_context, nullptr, "cuDevicePrimaryCtxRetain", void** context, int device)              \
   X(get_context, nullptr, "cuCtxGetCurrent", void** context)                                      \
   X(set_context, nullptr, "cuCtxSetCurrent", void* context)                                       \
+  X(encode_tensor_map, nullptr, "cuTensorMapEncodeTiled", void* map, int type, unsigned rank,     \
+    void* address, const uint64_t* lengths, const uint64_t* strides, const unsigned* box,         \
+    const unsigned* steps, int interleave, int swizzle, int l2_promotion, int fill)               \
   X(set_function_attribute, nullptr, "cuFuncSetAttribute", void* function, int attribute, int value)
 
 // hipDeviceProp_tR0600, of which only the architecture's name is read.
@@ -57,5 +61,7 @@ constexpr size_t kLaunchBufferPointer = 1, kLaunchBufferSize = 2;
 constexpr int kRelaxedCapture = 2;
 constexpr int kCudaMajor = 75, kCudaMinor = 76;  // device attributes
 constexpr int kCudaMaxDynamicLds = 8;            // a function attribute
+constexpr size_t kCudaTensorMapBytes = 128;
+constexpr int kCudaMapOfU8 = 0, kCudaMapOfU16 = 1, kCudaSwizzle128 = 3, kCudaPromote256 = 3;
 
 }  // namespace ckreg::gpu

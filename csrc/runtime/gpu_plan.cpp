@@ -57,7 +57,10 @@ long long GpuPlan::count_tiles(const Group& group, const GroupSource& source) co
 }
 
 void GpuPlan::run(Call& call, Arrays& arrays) const {
-  const size_t capacity = table_bytes / entry_bytes(call.options);
+  const size_t map_bytes = tensor_maps.size() * gpu::kCudaTensorMapBytes;
+  const int padding = map_bytes ? gpu::kCudaTensorMapBytes : 0;
+  const size_t capacity =
+      std::max(table_bytes - padding, 0) / (entry_bytes(call.options) + map_bytes);
   if (capacity == 0) fail(kDeviceError, "The kernel's table_bytes is too small for one group.");
   if (call.rows && !rows.gpu && !rows.emulated)
     fail(kDeviceError, "The instance has no row kernel, which ", call.op, " needs.");
@@ -83,8 +86,30 @@ void GpuPlan::run(Call& call, Arrays& arrays) const {
   }
 }
 
+// An operand that is empty, or has items wider than 2 bytes, gets no map.
+void GpuPlan::encode_maps(const Call& call, const Arrays& arrays, const Group& group,
+                          char* target) const {
+  const auto encode = [&](int idx, const Matrix& matrix, uint64_t rows, uint64_t cols, DType dtype,
+                          uint64_t group_stride) {
+    const int itemsize = arrays.itemsize(dtype);
+    if (rows == 0 || cols == 0 || itemsize > 2 || (idx < 2 && call.source.count == 0)) return;
+    const auto [row_major, lines] = tensor_maps[idx];
+    const uint64_t line_stride = (row_major ? matrix.row_stride : matrix.col_stride) * itemsize;
+    const TensorMap map = {matrix.data,
+                           itemsize,
+                           {row_major ? cols : rows, row_major ? rows : cols,
+                            uint64_t(group_stride ? call.source.count : 1)},
+                           {line_stride, group_stride},
+                           lines};
+    gemm.gpu->driver->encode(*gemm.gpu, map, target + idx * gpu::kCudaTensorMapBytes);
+  };
+  encode(0, group.a, group.m, group.k, call.first().dtype, call.source.a_stride);
+  encode(1, group.b, group.k, group.n, call.b_dtype, call.source.b_stride);
+  encode(2, group.c, group.m, group.n, call.options.output, call.source.c_stride);
+}
+
 void GpuPlan::submit(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const {
-  alignas(8) char bytes[gpu::kCuda.max_argument_bytes];
+  alignas(gpu::kCudaTensorMapBytes) char bytes[gpu::kCuda.max_argument_bytes];
   char* const end = bytes + sizeof(GemmHeader) + table_bytes;
   char* totals = bytes + sizeof(GemmHeader);
   char* records = totals + entries.size() * sizeof(Entry);
@@ -102,12 +127,18 @@ void GpuPlan::submit(Call& call, Arrays& arrays, std::span<const uint64_t> entri
     records = append(append(records, &group), call.matrices.data() + idx * each, each);
   }
   std::fill(records, end, 0);
+  if (!tensor_maps.empty()) {
+    constexpr size_t kMap = gpu::kCudaTensorMapBytes;
+    char* maps = bytes + blocks_in(records - bytes, kMap) * kMap;
+    for (const uint32_t idx : entries)
+      encode_maps(call, arrays, call.groups[idx], std::exchange(maps, maps + 3 * kMap));
+  }
 
   GemmHeader header = {call.options, call.source, {}, int(entries.size()), 0};
   const auto launch = [&](long long shares) {
     header.num_blocks = std::min<long long>(shares, max_blocks);
     append(bytes, &header);
-    gemm(call, header.num_blocks, {bytes, end});
+    gemm(call, header.num_blocks * cluster, {bytes, end});
   };
 
   const long long max_slots = kMaxPartialBytes / slot_bytes;

@@ -8,10 +8,12 @@
 namespace ckreg {
 
 // Those that make the result other than a @ b.
-#define CKREG_OPTIONS(X)                                                                         \
-  X(conj_a)                                                                                      \
-  X(conj_b) X(alpha) X(beta) X(activation) X(scale_a) X(scale_b) X(multiply) X(c) X(bias) X(add) \
-      X(post_multiply) X(post_add)
+#define CKREG_OPTIONS(X) \
+  X(conj_a)              \
+  X(conj_b)              \
+  X(alpha)               \
+  X(beta)                \
+  X(activation) X(scale_a) X(scale_b) X(multiply) X(c) X(bias) X(add) X(post_multiply) X(post_add)
 #define CKREG_KEYWORDS(X) X(out) X(out_dtype) X(instance) X(k_batch) X(b_dtype) CKREG_OPTIONS(X)
 
 #define CKREG_TEXT(name) #name,

@@ -70,6 +70,15 @@ std::unique_ptr<Plan> gpu_plan(const py::object& kernel, const py::object& gemm,
   plan->slot_bytes = std::max(slot_bytes, 1);
   plan->k_batch = slot_bytes > 0 ? k_batch : 1;
   plan->workspace_bytes = kernel.attr("workspace_bytes").cast<long long>();
+  plan->cluster = positive("cluster");
+  for (const auto& [letter, lines] :
+       kernel.attr("tensor_maps").cast<std::vector<std::pair<std::string, unsigned>>>())
+    plan->tensor_maps.push_back({letter == "R", lines});
+  if (!plan->tensor_maps.empty()) {
+    if (plan->tensor_maps.size() != 3 || !plan->gemm.gpu || plan->gemm.gpu->driver->is_hip())
+      fail(kDeviceError, "tensor_maps has three entries or none, and only NVIDIA GPUs take them.");
+    plan->gemm.gpu->takes_tensor_maps = true;
+  }
   plan->max_blocks = std::max(max_blocks, 1);
   plan->compute_units = compute_units;
   return plan;

@@ -50,11 +50,18 @@ struct GpuPlan : Plan {
   int slot_bytes;  // of a partial tile
   int max_blocks, compute_units;
   int k_batch;  // or kStreamK
+  int cluster;
+  struct Box {
+    bool row_major;
+    unsigned lines;
+  };
+  std::vector<Box> tensor_maps;  // none, or one each for A, B and C
   long long workspace_bytes;
 
   void run(Call& call, Arrays& arrays) const override;
 
  private:
+  void encode_maps(const Call& call, const Arrays& arrays, const Group& group, char* target) const;
   long long count_tiles(const Group& group, const GroupSource& source) const;
   void submit(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const;
 };

@@ -19,7 +19,7 @@ class OperandSummary {
     column_major_ &= rows == 1 || matrix.row_stride == 1;
     row_bits_ |= start | matrix.row_stride * itemsize;
     column_bits_ |= start | matrix.col_stride * itemsize;
-    negative_ |= matrix.row_stride < 0 || matrix.col_stride < 0;
+    negative_ |= matrix.row_stride < 0 || matrix.col_stride < 0 || slide < 0;
     max_stride_ = std::max({max_stride_, std::abs(matrix.row_stride), std::abs(matrix.col_stride)});
   }
 

@@ -43,8 +43,39 @@ CKREG_DEVICE void multiply(const Config::Args& args, const Tile& tile, Product& 
   Pipeline::run(product, loader_a, loader_b, scales, ceil_div(tile.k, Config::kBlockK), lds);
 }
 
-CKREG_DEVICE void finish(const Config::Args& args, const Tile& tile, const Band<Config>& band,
-                         int top) {
+// Narrows a tile to a block's share, and returns the first row that the block is to write. The
+// second launch of a split takes a strip of rows from `slots`, and the first may fill one.
+template <class Scheduler>
+CKREG_DEVICE int plan_share(const Config::Args& args, const Share& share, Tile& tile,
+                            Slots& slots) {
+  if (args.header.partials.strips) {
+    slots = Scheduler::slots(args, tile, share.tile);
+    const int strip = ceil_div(Config::kBlockM, share.parts), top = share.begin * strip;
+    // With one slot, one block had all of K, and finished the tile.
+    tile.m = slots.count == 1 ? 0 : least(tile.m, top + strip);
+    tile.k = 0;
+    return top;
+  }
+  slots = {share.slot, share.end - share.begin < share.parts};
+  if (args.header.options.num_terms && is_zero(read_scalar<Sum>(args.header.options.alpha)))
+    tile.k = 0;
+  if (slots.count) take_share(tile, share);
+  return 0;
+}
+
+// Takes one band, from row `top` of the tile, to C or to a slot. `fill` puts the sums in it.
+template <class Fill>
+CKREG_DEVICE void drain(const Config::Args& args, const Tile& tile, Slots slots,
+                        const Band<Config>& band, int top, Fill fill) {
+  block_barrier();
+  if (args.header.partials.strips) {
+    band.add_slots(args.header.partials.slots, slots, top);
+  } else {
+    fill();
+    block_barrier();
+    band.add_waves();
+    if (slots.count) return band.save(args.header.partials.slots, slots.first, top);
+  }
   if (!tile.blank) Terms<Config>::apply(args, tile, band, top);
   const Config::Args& after = afresh(args);
   const Matrix c = of_group(entry_of(after, tile.entry).c, tile, after.header.source.c_stride);
@@ -56,50 +87,24 @@ CKREG_DEVICE void block_gemm(const Config::Args& all_args, char* lds) {
   constexpr int kBandRows = Band<Config>::kRows;
   Scheduler scheduler;
   Tiles<Config> tiles;
-  Share share;
-  Tile tile;
   while (true) {
     const Config::Args& args = afresh(all_args);
+    Share share;
+    Tile tile;
+    Slots slots;
     if (!scheduler.next(args, share) || !tiles.find(args, share.tile, tile)) return;
+    int top = plan_share<Scheduler>(args, share, tile, slots);
+    if (top >= tile.m) continue;
+
     const unsigned thread = thread_afresh() % Config::kThreads;
     Product product(thread);
-
-    // The second launch of a split takes a strip of rows from slots, and the first may fill one.
-    const bool adds_slots = args.header.partials.strips;
-    Slots slots = {share.slot, share.end - share.begin < share.parts};
-    int top = 0;
-    if (adds_slots) {
-      slots = Scheduler::slots(args, tile, share.tile);
-      if (slots.count == 1) continue;  // One block had all of it, and finished it.
-      const int strip = ceil_div(Config::kBlockM, share.parts);
-      top = share.begin * strip;
-      tile.m = least(tile.m, top + strip);
-      tile.k = 0;
-    } else {
-      if (args.header.options.num_terms && is_zero(read_scalar<Sum>(args.header.options.alpha)))
-        tile.k = 0;
-      if (slots.count) take_share(tile, share);
-    }
     multiply<Pipeline>(args, tile, product, thread, lds);
-
 #pragma unroll 1
     for (; top < tile.m; top += kBandRows) {
-      const Config::Args& args = afresh(all_args);
+      tile.refresh();
       const Band<Config> band = {lds, thread_afresh() % Config::kThreads,
                                  least(tile.m - top, kBandRows), tile.n};
-      tile.refresh();
-      block_barrier();
-      if (adds_slots) {
-        band.add_slots(args.header.partials.slots, slots, top);
-      } else {
-        band.fill(product, top / kBandRows);
-        block_barrier();
-        band.add_waves();
-      }
-      if (slots.count && !adds_slots)
-        band.save(args.header.partials.slots, slots.first, top);
-      else
-        finish(args, tile, band, top);
+      drain(afresh(all_args), tile, slots, band, top, [&] { band.fill(product, top / kBandRows); });
     }
     block_barrier();  // The next tile reuses LDS.
   }

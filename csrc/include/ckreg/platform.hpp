@@ -39,6 +39,12 @@ CKREG_DEVICE constexpr int clamp(int value, int low, int high) {
 // Unsigned, so that sizes up to 2^31 - 1 do not overflow.
 CKREG_DEVICE constexpr int ceil_div(unsigned a, unsigned b) { return (a + b - 1) / b; }
 
+// The same numbers in vector registers, of which there are more than of scalar ones.
+CKREG_DEVICE long long in_every_lane(long long value) {
+  const auto words = bits_as<Vec<unsigned, 2>>(value);
+  return bits_as<long long>(Vec<unsigned, 2>{varying_afresh(words[0]), varying_afresh(words[1])});
+}
+
 // Plain bits of T's size and alignment: a struct cannot be copied across address spaces.
 template <class T>
 struct BitsOf {

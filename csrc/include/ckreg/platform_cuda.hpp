@@ -23,7 +23,15 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vec {
 
 CKREG_DEVICE unsigned thread_idx() { return threadIdx.x; }
 CKREG_DEVICE unsigned block_idx() { return blockIdx.x; }
-CKREG_DEVICE void block_barrier() { __syncthreads(); }
+
+// A kernel whose last warps have other work says how many threads come before them.
+CKREG_DEVICE void block_barrier() {
+#if defined(CKREG_BARRIER_THREADS)
+  asm volatile("bar.sync 1, %0;" ::"n"(CKREG_BARRIER_THREADS) : "memory");
+#else
+  __syncthreads();
+#endif
+}
 
 // See platform_hip.hpp. Here arguments are operands in their own right, and take no registers.
 CKREG_DEVICE unsigned thread_afresh() {

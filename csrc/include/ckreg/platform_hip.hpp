@@ -12,13 +12,18 @@
 
 namespace ckreg {
 
-// min_waves is how many waves a SIMD must be able to hold, which sets their register budget.
 #if defined(__GFX9__)
 constexpr int kWaveSize = 64;
-constexpr int min_waves(int threads, int blocks) { return (threads * blocks - 1) / (4 * 64) + 1; }
 #else
 constexpr int kWaveSize = 32;
-// The register file differs by half between chips of one RDNA family, so the compiler decides.
+#endif
+
+// min_waves is how many waves a SIMD must be able to hold, which sets their register budget.
+#if defined(__GFX9__) && !defined(__gfx908__)
+constexpr int min_waves(int threads, int blocks) { return (threads * blocks - 1) / (4 * 64) + 1; }
+#else
+// The compiler decides: gfx908 has half its registers only for sums, and RDNA's register file
+// differs by half between chips of one family.
 constexpr int min_waves(int, int) { return 1; }
 #endif
 

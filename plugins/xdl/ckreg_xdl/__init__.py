@@ -25,7 +25,10 @@ TABLE: Table = {
     "f32": (_thin(64), _square(16)),
     "i8": (_thin(256), _square(64, waves=(1, 4, 1))),
     "fp8": (_thin(128), _scaled(128)),
-    "mixed": (_thin(128), _scaled(64)),
+    "mixed": (
+        _thin(128),
+        BlockTile(64, 128, 64, atom="mfma32", waves=(1, 4, 1), stages=1, blocks_per_unit=2),
+    ),
 }
 _CHIPLETS = {"gfx942": 8, "gfx950": 8}
 

@@ -63,16 +63,17 @@ struct Band {
 
   // Waves that shared K each write a band of their own, which add_waves then folds into the first.
   CKREG_DEVICE void fill(const Product& product, int band_idx) const {
+    constexpr int kRun = least(Atom::kRun, kWidth);  // within one chunk
 #pragma unroll
     for (int i = 0; i < Product::kRepeatsM; ++i) {
       if (i / kRepeats != band_idx) continue;
 #pragma unroll
       for (int j = 0; j < Product::kRepeatsN; ++j)
 #pragma unroll
-        for (int r = 0; r < Atom::kSums; r += Atom::kRun) {
-          Run<Value, Atom::kRun> run;
+        for (int r = 0; r < Atom::kSums; r += kRun) {
+          Run<Value, kRun> run;
 #pragma unroll
-          for (int e = 0; e < Atom::kRun; ++e) run.at[e] = product.sums[i][j][r + e];
+          for (int e = 0; e < kRun; ++e) run.at[e] = product.sums[i][j][r + e];
           const int row =
               product.k_share() * kRows + product.first_row() + Atom::row_of(product.lane, r);
           const int col = product.first_col() + j * Product::kTurnN + Atom::col_of(product.lane, r);

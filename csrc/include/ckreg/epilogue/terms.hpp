@@ -15,20 +15,25 @@ struct Terms {
 
   // The band starts at row `top` of the tile.
   CKREG_DEVICE static void apply(const typename Config::Args& args, const Tile& tile,
-                                 const Band& whole_band, int top) {
+                                 const Band& band, int top) {
     const GemmOptions& options = args.header.options;
 #pragma unroll 1
     for (int idx = 0; idx < options.num_terms; ++idx) {
-      const Term& term = options.terms[idx];
-      if (term.step < Step::kMultiply) continue;
-      const Band band = whole_band.afresh();
+      const Step step = options.terms[idx].step;
+      if (step < Step::kMultiply) continue;
       Value factor = {1};
-      if (term.step == Step::kAlpha || term.step == Step::kAddScaled)
-        factor = read_scalar<Sum>(term.step == Step::kAlpha ? options.alpha : options.beta);
-      if (term.step >= Step::kAlpha) {
-        change(band, term.step, factor);
+      if (step == Step::kAlpha || step == Step::kAddScaled)
+        factor = read_scalar<Sum>(step == Step::kAlpha ? options.alpha : options.beta);
+      if (step >= Step::kAlpha) {
+        change(band.afresh(), step, factor);
       } else if (!is_zero(factor)) {
-        combine(band, term, term_matrix(args, tile, term), tile.row + top, tile.col, factor);
+        with_element<Sum>(options.terms[idx].dtype, [&](auto element) {
+          const auto& own = afresh(args);
+          Matrix matrix = term_matrix(own, tile, own.header.options.terms[idx]);
+          matrix.row_stride = in_every_lane(matrix.row_stride);
+          matrix.col_stride = in_every_lane(matrix.col_stride);
+          combine(band.afresh(), element, step, matrix, tile.row + top, tile.col, factor);
+        });
       }
     }
   }
@@ -37,49 +42,48 @@ struct Terms {
   // An f64 activation is too long to have several copies of.
   static constexpr int kUnroll = sizeof(Value) == 4 ? Band::kWidth : 1;
 
-  CKREG_DEVICE static void combine(const Band& band, const Term& term, const Matrix& matrix,
-                                   int first_row, int first_col, Value factor) {
+  template <class Element>
+  CKREG_DEVICE static void combine(const Band& band, Element element, Step step,
+                                   const Matrix& matrix, int first_row, int first_col,
+                                   Value factor) {
     // Loads for this many rows are in flight at once. More would take registers from the sums of
     // the bands that are still to come.
     constexpr int kBatch = least(Band::kRows < Config::kBlockM ? 2 : 4,
                                  ceil_div(Band::kRows, Band::kDown)),
                   kWidth = Band::kWidth;
-    const Step step = term.step;
     const long long first =
         first_row * matrix.row_stride + (first_col + band.own_col()) * matrix.col_stride;
     if (band.own_col() >= band.cols) return;
-    with_element<Sum>(term.dtype, [&](auto element) {
-      using Items = Run<typename decltype(element)::Item, kWidth>;
-      const auto stretch = [&](int row) -> Stretch<kWidth> {
-        return {matrix.data, first + row * matrix.row_stride, matrix.col_stride,
-                band.cols - band.own_col()};
-      };
-      const auto update = [&](int row, const Items& items) {
-        Values values = load_lds<Values>(band.at(row, band.own_col()));
+    using Items = Run<typename Element::Item, kWidth>;
+    const auto stretch = [&](int row) -> Stretch<kWidth> {
+      return {matrix.data, first + row * matrix.row_stride, matrix.col_stride,
+              band.cols - band.own_col()};
+    };
+    const auto update = [&](int row, const Items& items) {
+      Values values = load_lds<Values>(band.at(row, band.own_col()));
 #pragma unroll
-        for (int e = 0; e < kWidth; ++e) {
-          const Value other = to_value<Value>(element, items.at[e]);
-          const Value addend = kIsComplex<Value> && step == Step::kAdd ? other : other * factor;
-          values.at[e] = step == Step::kMultiply ? values.at[e] * other : values.at[e] + addend;
-        }
-        store_lds(band.at(row, band.own_col()), values);
-      };
-
-      int row = band.own_row();
-      if (stretch(0).is_run(element) && matrix.row_stride % kWidth == 0) {
-#pragma unroll 1
-        for (; row + (kBatch - 1) * Band::kDown < band.rows; row += kBatch * Band::kDown) {
-          Items items[kBatch];
-#pragma unroll
-          for (int i = 0; i < kBatch; ++i)
-            items[i] = stretch(row + i * Band::kDown).load(element, true);
-#pragma unroll
-          for (int i = 0; i < kBatch; ++i) update(row + i * Band::kDown, items[i]);
-        }
+      for (int e = 0; e < kWidth; ++e) {
+        const Value other = to_value<Value>(element, items.at[e]);
+        const Value addend = kIsComplex<Value> && step == Step::kAdd ? other : other * factor;
+        values.at[e] = step == Step::kMultiply ? values.at[e] * other : values.at[e] + addend;
       }
+      store_lds(band.at(row, band.own_col()), values);
+    };
+
+    int row = band.own_row();
+    if (stretch(0).is_run(element) && matrix.row_stride % kWidth == 0) {
 #pragma unroll 1
-      for (; row < band.rows; row += Band::kDown) update(row, stretch(row).load(element, false));
-    });
+      for (; row + (kBatch - 1) * Band::kDown < band.rows; row += kBatch * Band::kDown) {
+        Items items[kBatch];
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i)
+          items[i] = stretch(row + i * Band::kDown).load(element, true);
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) update(row + i * Band::kDown, items[i]);
+      }
+    }
+#pragma unroll 1
+    for (; row < band.rows; row += Band::kDown) update(row, stretch(row).load(element, false));
   }
 
   CKREG_DEVICE static void change(const Band& band, Step step, Value alpha) {
@@ -89,12 +93,23 @@ struct Terms {
         for (int e = 0; e < Band::kWidth; ++e) values.at[e] = function(values.at[e]);
       });
     };
-    if (kIsComplex<Value> || step == Step::kAlpha) return map([&](Value x) { return x * alpha; });
+    // An alpha of 0 also hides the scales of A and B.
+    if (kIsComplex<Value> || step == Step::kAlpha)
+      return map([&, zero = is_zero(alpha)](Value x) { return zero ? Value{} : x * alpha; });
     if constexpr (!kIsComplex<Value>) {
       if (step == Step::kRelu) map([](Value x) { return math::relu(x); });
-      if (step == Step::kGelu) map([](Value x) { return math::gelu(x); });
-      if (step == Step::kFastGelu) map([](Value x) { return math::fastgelu(x); });
-      if (step == Step::kSilu) map([](Value x) { return math::silu(x); });
+      const auto smooth = [](Step which, Value x) {
+        return which == Step::kGelu   ? math::gelu(x)
+               : which == Step::kSilu ? math::silu(x)
+                                      : math::fastgelu(x);
+      };
+      if constexpr (kUnroll == 1) {
+        if (step > Step::kRelu) map([&](Value x) { return smooth(step, x); });
+      } else {
+        if (step == Step::kGelu) map([&](Value x) { return smooth(Step::kGelu, x); });
+        if (step == Step::kFastGelu) map([&](Value x) { return smooth(Step::kFastGelu, x); });
+        if (step == Step::kSilu) map([&](Value x) { return smooth(Step::kSilu, x); });
+      }
     }
   }
 };

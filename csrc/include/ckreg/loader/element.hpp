@@ -36,7 +36,7 @@ class ElementLoader {
   CKREG_DEVICE void load(int step) {
     const Source rest = source_.template after<false>(step);
     const char* address = rest.data + line() * rest.line_stride() + position() * rest.item_stride();
-    const int lines = position() < rest.length() ? rest.lines() - line() : 0;
+    const int lines = varying_afresh(position() < rest.length() ? rest.lines() - line() : 0);
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       staged_[i] = {};

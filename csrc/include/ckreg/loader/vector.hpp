@@ -40,7 +40,9 @@ class VectorLoader {
     for (int p = 0; p < kPatches; ++p) {
       const unsigned first = kAlongK ? least(line(p), source.rows - 1) : line(p);
       const unsigned start = kAlongK || position(p) < source.rows ? position(p) : 0;
-      offsets_[p] = first * (unsigned)source.line_stride() + start * Stored::kBytes;
+#pragma unroll
+      for (int h = 0; h < kHeight; ++h)
+        offsets_[p][h] = (first + h) * (unsigned)source.line_stride() + start * Stored::kBytes;
     }
   }
 
@@ -52,7 +54,9 @@ class VectorLoader {
   // would otherwise hold 64-bit addresses, and advance every one of them.
   CKREG_DEVICE void begin_step() {
 #pragma unroll
-    for (unsigned& offset : offsets_) offset = varying_afresh(offset);
+    for (auto& patch : offsets_)
+#pragma unroll
+      for (unsigned& offset : patch) offset = varying_afresh(offset);
   }
 
   template <bool kWhole>
@@ -62,12 +66,12 @@ class VectorLoader {
     for (int p = 0; p < kPatches; ++p)
 #pragma unroll
       for (int h = 0; h < kHeight; ++h) {
-        const char* base = rest.data + h * rest.line_stride();
-        const int count = kAlongK || line(p) + h < rest.k ? rest.length() - position(p) : 0;
+        int count = kAlongK || line(p) + h < rest.k ? rest.length() - position(p) : 0;
+        if constexpr (!kWhole) count = varying_afresh(count);
         if (kWhole || count >= kWidth)
-          staged_[p][h] = load_global_wide<Words<kWords>>(base, offsets_[p]);
+          staged_[p][h] = load_global_wide<Words<kWords>>(rest.data, offsets_[p][h]);
         else
-          staged_[p][h] = load_part(base, offsets_[p], count);
+          staged_[p][h] = load_part(rest.data, offsets_[p][h], count);
       }
   }
 
@@ -149,7 +153,7 @@ class VectorLoader {
 
   const Source source_;
   const unsigned thread_;
-  unsigned offsets_[kPatches];  // bytes
+  unsigned offsets_[kPatches][kHeight];  // bytes
   Words<kWords> staged_[kPatches][kHeight];
 };
 

@@ -1,0 +1,1 @@
+ckreg_add_plugin(wgmma)

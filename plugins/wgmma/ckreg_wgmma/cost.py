@@ -1,0 +1,67 @@
+"""Estimates the time of a call. The constants were fitted to timings on an H100."""
+
+import math
+
+from ckreg.gemm_cost import blocks, bytes_moved
+from ckreg.plugin import Device, Estimate, Signature
+from ckreg_wgmma.tile import LINE_BYTES, HopperTile
+
+_LAUNCH_US = 5.5
+_LIST_LAUNCH_US = 5.0  # each further launch of a long list
+_SECOND_LAUNCH_US = 4.0  # that adds partial tiles
+_TILE_US = 0.4  # to change tiles
+_OUTPUTS_PER_US = 40e3  # of one compute unit, with no epilogue
+_BANDED_OUTPUTS_PER_US = 6e3  # and through the shared one
+_STEP_US_PER_OUTPUT = 0.66 / (128 * 256)  # matrix cycles, at the clock that the power limit allows
+_L2_BYTES_PER_US = 65e3  # to one compute unit
+_LATENCY_US = 1.0
+_CLUSTER_US = 0.7
+
+
+def estimate(
+    tile: HopperTile, groups_a_launch: int, signature: Signature, device: Device
+) -> Estimate:
+    m, n, k = signature.m, signature.n, signature.k
+    across_m, across_n = tile.cluster
+    units = device.compute_units
+    down, across = blocks(m, tile.block_m * across_m), blocks(n, tile.block_n * across_n)
+    tiles = max(1, signature.groups * down * across * across_m * across_n)
+    steps, deepest = blocks(k, tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
+
+    # Whole boxes of 64 rows are loaded and multiplied, but no empty ones.
+    rows = min(tile.block_m, 64 * max(1, blocks(m, 64)) / max(1, down))
+    cols = min(tile.block_n, 64 * max(1, blocks(n, 64)) / max(1, across))
+    matrix = rows * tile.block_n * _STEP_US_PER_OUTPUT
+    loads = (rows / across_n + cols / across_m) * LINE_BYTES / _L2_BYTES_PER_US
+    step = _soft_max(matrix, loads, _LATENCY_US / tile.stages)
+    plain = not signature.epilogue_dtypes or signature.block_scales
+    memory = bytes_moved(signature) / (1e3 * device.arch.memory_gb_s)
+    launches = math.ceil(max(1, signature.groups) / groups_a_launch)
+
+    def microseconds(parts: int) -> float:
+        rate = _OUTPUTS_PER_US if plain and parts == 1 else _BANDED_OUTPUTS_PER_US
+        each = _TILE_US + min(m.typical, rows) * cols / rate
+        shares = tiles * parts
+        rounds = max(1, shares / units + 0.4)
+        busy = max(rounds * (steps / parts * step + each), math.ceil(deepest / parts) * step + each)
+        extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * (tile.cluster != (1, 1))
+        return _LAUNCH_US + (launches - 1) * _LIST_LAUNCH_US + extra + _soft_max(busy, memory)
+
+    choices = [1]
+    if tile.cluster == (1, 1) and isinstance(signature.k_batch, int):
+        choices = [min(signature.k_batch, deepest)]
+    elif tile.cluster == (1, 1):
+        choices.append(max(1, min(int(units / tiles), deepest // 2)))
+    time, k_batch = min((microseconds(parts), parts) for parts in choices)
+    details = {
+        "tiles": tiles,
+        "waves": tiles / units,
+        "us of matrix cycles": tiles * steps * matrix / units,
+        "us of bytes": memory,
+    }
+    return Estimate(time, k_batch, details)
+
+
+def _soft_max(*limits: float) -> float:
+    """Limits that are close overlap only in part."""
+    return float(sum(limit**6 for limit in limits) ** (1 / 6))

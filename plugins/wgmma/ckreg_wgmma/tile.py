@@ -1,0 +1,40 @@
+"""The parameters of gemm.hip."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from ckreg.plugin import Params
+
+LINE_BYTES = 128  # one step of K, which is the width of the swizzle
+_LDS_BYTES = 227 * 1024
+_BOOKKEEPING_BYTES = 1024  # barriers, and the work that travels with each stage
+
+
+@dataclass(frozen=True)
+class HopperTile(Params):
+    """A block computes block_m by block_n of C. Those of a cluster share their loads."""
+
+    block_m: int
+    block_n: int
+    block_k: int
+    _: KW_ONLY
+    stages: int
+    cluster: tuple[int, int] = (1, 1)  # blocks along M and N
+
+    @property
+    def label(self) -> str:
+        cluster = "x".join(map(str, self.cluster))
+        return f"{self.block_m}x{self.block_n}x{self.block_k}_c{cluster}_tma{self.stages}"
+
+    @property
+    def stage_bytes(self) -> int:
+        return (self.block_m + self.block_n) * LINE_BYTES
+
+    @property
+    def epilogue_bytes(self) -> int:
+        """What the stages leave, in whole 16 KiB, up to the tile in f32."""
+        spare = _LDS_BYTES - _BOOKKEEPING_BYTES - self.stages * self.stage_bytes
+        return min(spare // 2**14 * 2**14, 4 * self.block_m * self.block_n)
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.stages * self.stage_bytes + self.epilogue_bytes + _BOOKKEEPING_BYTES
