@@ -80,13 +80,15 @@ def any_strides(arch: Arch) -> Table:
     """A row for every kind of product, which takes whatever the others refuse."""
     plain = partial(_fma, 32, 64, blocks_per_unit=2, loader="element")
     matrix = partial(plain, atom="mfma16" if arch.matrix == "mfma" else arch.matrix or "fma")
+    # Each element takes a register on its way, and half as many lanes share them in a wave of 32.
+    of_bytes = matrix(arch.wave_size)
     return {
         "half": [plain(16)],
         "f32": [plain(16)],
         "f64": [plain(8)],
         "c64": [plain(8)],
         "c128": [_fma(32, 32, 8, blocks_per_unit=2, loader="element")],
-        "i8": [matrix(64)],
-        "fp8": [matrix(64)],
+        "i8": [of_bytes],
+        "fp8": [of_bytes],
         "mixed": [matrix(32)],
     }

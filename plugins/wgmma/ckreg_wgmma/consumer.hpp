@@ -54,7 +54,7 @@ CKREG_DEVICE void issue_step(float (&sums)[kCount], unsigned stage, int row, int
 
 // A warpgroup with nothing to do leaves the matrix cores to the other.
 CKREG_DEVICE void pass_over(const Config::Args& args, const Tile& tile, Ring& ring) {
-  for (int step = 0; step < greatest(ceil_div(tile.k, kBlockK), 1); ++step, ring.advance()) {
+  for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
     wait(ring.full(), ring.parity);
     clear_past_offset(args, tile, step, ring);
     __syncwarp();

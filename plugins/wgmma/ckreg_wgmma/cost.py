@@ -6,16 +6,18 @@ from ckreg.gemm_cost import blocks, bytes_moved
 from ckreg.plugin import Device, Estimate, Signature
 from ckreg_wgmma.tile import LINE_BYTES, HopperTile
 
-_LAUNCH_US = 5.5
+_LAUNCH_US = 6.3
 _LIST_LAUNCH_US = 5.0  # each further launch of a long list
-_SECOND_LAUNCH_US = 4.0  # that adds partial tiles
-_TILE_US = 0.4  # to change tiles
-_OUTPUTS_PER_US = 40e3  # of one compute unit, with no epilogue
+_SECOND_LAUNCH_US = 5.3  # that adds partial tiles
+_TILE_US = 0.2  # to change tiles
+_OUTPUTS_PER_US = 49e3  # of one compute unit, with no epilogue
 _BANDED_OUTPUTS_PER_US = 6e3  # and through the shared one
 _STEP_US_PER_OUTPUT = 0.66 / (128 * 256)  # matrix cycles, at the clock that the power limit allows
-_L2_BYTES_PER_US = 65e3  # to one compute unit
-_LATENCY_US = 1.0
-_CLUSTER_US = 0.7
+_L2_BYTES_PER_US = 85e3  # to one compute unit
+_LATENCY_US = 0.8
+_CLUSTER_US = 1.3
+# Lines that do not start on 128 bytes take two requests, and in a list of groups few do.
+_LIST_LOAD_FACTOR = 1.5
 
 
 def estimate(
@@ -23,6 +25,8 @@ def estimate(
 ) -> Estimate:
     m, n, k = signature.m, signature.n, signature.k
     across_m, across_n = tile.cluster
+    listed, clustered = signature.op == "grouped_gemm", tile.cluster != (1, 1)
+    uniform = not signature.op.startswith("grouped")
     units = device.compute_units
     down, across = blocks(m, tile.block_m * across_m), blocks(n, tile.block_n * across_n)
     tiles = max(1, signature.groups * down * across * across_m * across_n)
@@ -33,8 +37,10 @@ def estimate(
     cols = min(tile.block_n, 64 * max(1, blocks(n, 64)) / max(1, across))
     matrix = rows * tile.block_n * _STEP_US_PER_OUTPUT
     loads = (rows / across_n + cols / across_m) * LINE_BYTES / _L2_BYTES_PER_US
+    loads *= _LIST_LOAD_FACTOR if listed else 1
     step = _soft_max(matrix, loads, _LATENCY_US / tile.stages)
-    plain = not signature.epilogue_dtypes or signature.block_scales
+    scales = {"scale_a", "scale_b"} if signature.block_scales else set()
+    plain = signature.options <= scales and signature.dtype[2] != "f32"
     memory = bytes_moved(signature) / (1e3 * device.arch.memory_gb_s)
     launches = math.ceil(max(1, signature.groups) / groups_a_launch)
 
@@ -42,15 +48,15 @@ def estimate(
         rate = _OUTPUTS_PER_US if plain and parts == 1 else _BANDED_OUTPUTS_PER_US
         each = _TILE_US + min(m.typical, rows) * cols / rate
         shares = tiles * parts
-        rounds = max(1, shares / units + 0.4)
+        rounds = math.ceil(shares / units) if uniform else max(1, shares / units + 0.4)
         busy = max(rounds * (steps / parts * step + each), math.ceil(deepest / parts) * step + each)
-        extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * (tile.cluster != (1, 1))
+        extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * clustered
         return _LAUNCH_US + (launches - 1) * _LIST_LAUNCH_US + extra + _soft_max(busy, memory)
 
     choices = [1]
-    if tile.cluster == (1, 1) and isinstance(signature.k_batch, int):
+    if not clustered and isinstance(signature.k_batch, int):
         choices = [min(signature.k_batch, deepest)]
-    elif tile.cluster == (1, 1):
+    elif not clustered:
         choices.append(max(1, min(int(units / tiles), deepest // 2)))
     time, k_batch = min((microseconds(parts), parts) for parts in choices)
     details = {

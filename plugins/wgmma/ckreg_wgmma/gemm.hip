@@ -42,8 +42,12 @@ extern "C" __global__ __launch_bounds__(384, 1)
   static_assert(sizeof(Lds) <= WGMMA_LDS_BYTES);
   Lds& lds = *(Lds*)bytes;
 
+  // The loading warpgroup's three spare warps fetch the first maps while the fourth finds a tile.
+  if (const int warp = broadcast(thread_idx() / kWaveSize, 0); warp > kMathWarps && elect()) {
+    prefetch_map(map_of(argument.args, 0, warp - kMathWarps - 1));
+  }
   if (thread_idx() < kStages) {
-    init_barrier(lds_address((char*)&lds.full[thread_idx()]), 1);
+    init_barrier(lds_address((char*)&lds.full[thread_idx()]), 1 + Config::kBlockScales * kWaveSize);
     init_barrier(lds_address((char*)&lds.empty[thread_idx()]), kMathWarps * kCluster);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
@@ -52,7 +56,8 @@ extern "C" __global__ __launch_bounds__(384, 1)
   // The loading warpgroup hands most of its registers to the other two.
   if (const int warp = broadcast(thread_idx() / kWaveSize, 0); warp >= kMathWarps) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-    if (warp == kMathWarps) produce(argument.args, lds);
+    if (warp == kMathWarps) produce<false>(argument.args, lds);
+    if (Config::kBlockScales && warp == kMathWarps + 1) produce<true>(argument.args, lds);
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     consume(argument.args, lds);

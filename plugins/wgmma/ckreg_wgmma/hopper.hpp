@@ -5,6 +5,14 @@
 
 namespace wgmma {
 
+// True in one lane. Tensor copies must start under this and not under a test of the lane's index,
+// for which ptxas 13.0 emits a slow loop, and with some predicates a wrong one.
+CKREG_DEVICE bool elect() {
+  int chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+  return chosen;
+}
+
 CKREG_DEVICE void init_barrier(unsigned barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
 }
@@ -17,6 +25,16 @@ CKREG_DEVICE void arrive_expecting(unsigned barrier, int bytes) {
 
 CKREG_DEVICE void arrive(unsigned barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+CKREG_DEVICE void copy_word(unsigned target, const char* source) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target), "l"(source) : "memory");
+}
+
+// Counts as one arrival, once this thread's words have been copied.
+CKREG_DEVICE void arrive_after_words(unsigned barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+  arrive(barrier);
 }
 
 CKREG_DEVICE void arrive_in_block(unsigned barrier, unsigned rank) {

@@ -28,8 +28,8 @@ CKREG_DEVICE void store_plain(const Config::Args& args, const Tile& tile, const 
     const int col = place.col + chunk * kBufferCols;
     if (col >= tile.n) break;
     char* buffer = buffers + chunk % kBuffers * kBufferBytes;
-    if (lane == 0 && chunk == 0) wait_for_stores<0>();
-    if (lane == 0 && chunk >= kBuffers) wait_for_stores<kBuffers - 1>();
+    if (chunk == 0) wait_for_stores<0>();
+    if (chunk >= kBuffers) wait_for_stores<kBuffers - 1>();
     __syncwarp();
 #pragma unroll
     for (int sixteen = 0; sixteen < kBufferCols / 16; ++sixteen) {
@@ -43,7 +43,7 @@ CKREG_DEVICE void store_plain(const Config::Args& args, const Tile& tile, const 
     __syncwarp();
 
     if (!by_hand) {
-      if (lane == 0)
+      if (elect())
         store_box(map,
                   {tile.col + col, tile.row + place.warp_row, source.c_stride ? tile.group : 0},
                   lds_address(buffer));
@@ -63,7 +63,7 @@ CKREG_DEVICE void store_by_bands(const Config::Args& args, const Work& work, con
                                  const Sums& sums, char* lds) {
   using Band = ckreg::Band<Config>;
   const int lane = thread_idx() % kWaveSize;
-  if (lane == 0) wait_for_stores<0>();
+  wait_for_stores<0>();
 #pragma unroll 1
   for (int top = work.top; top < work.tile.m && work.tile.n > 0; top += Band::kRows) {
     const Band band = {lds, thread_afresh(), least(work.tile.m - top, Band::kRows), work.tile.n};

@@ -1,7 +1,7 @@
 // One warp finds the tiles, and one of its lanes starts their copies.
 #pragma once
 
-#include "stages.hpp"
+#include "scales.hpp"
 
 namespace wgmma {
 
@@ -51,20 +51,20 @@ CKREG_DEVICE void send(const Config::Args& args, const Work& work, Ring& ring) {
     prefetch_map(a.map);
     prefetch_map(b.map);
   }
+  if (work.top >= 0) prefetch_map(map_of(args, tile.entry, 2));
 
-  unsigned done = 0;
-  do {
+  for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
     wait(ring.empty(), ring.parity ^ 1);
-    if (done == 0) ring.lds.work[ring.idx] = work;
+    if (step == 0) ring.lds.work[ring.idx] = work;
     arrive_expecting(ring.full(), tile.k > 0 ? (a.count + b.count) * kBoxBytes : 0);
-    if (tile.k > 0) {
-      a.load(ring.stage(), tile.first_k + done, ring.full());
-      b.load(ring.stage() + kBoxesA * kBoxBytes, tile.first_k + done, ring.full());
-    }
-    ring.advance();
-  } while ((done += kBlockK) < unsigned(tile.k));
+    if (tile.k == 0) continue;
+    a.load(ring.stage(), tile.first_k + step * kBlockK, ring.full());
+    b.load(ring.stage() + kBoxesA * kBoxBytes, tile.first_k + step * kBlockK, ring.full());
+  }
 }
 
+// The warp for scales finds the same tiles by itself.
+template <bool kScales>
 CKREG_DEVICE void produce(const Config::Args& args, Lds& lds) {
   using Scheduler = SplitK<ClusterOrder>;
   Scheduler scheduler;
@@ -86,7 +86,10 @@ CKREG_DEVICE void produce(const Config::Args& args, Lds& lds) {
     } else {
       work = {{}, {}, -1};
     }
-    if (thread_idx() % kWaveSize == 0) send(args, work, ring);
+    if constexpr (kScales)
+      send_scales(args, tile, ring);
+    else if (elect())
+      send(args, work, ring);
     __syncwarp();
   }
 }

@@ -26,11 +26,18 @@ struct alignas(16) Work {
   int top;      // its first row to finish; negative after the last tile
 };
 
+CKREG_DEVICE int steps_of(const Tile& tile) { return greatest(ceil_div(tile.k, kBlockK), 1); }
+
+struct StageScales {
+  float a[kBlockM], b[2];
+};
+
 struct alignas(1024) Lds {
   char stages[kStages][kStageBytes];
   char epilogue[Config::kLdsBytes];
   Work work[kStages];
   unsigned long long full[kStages], empty[kStages];
+  StageScales scales[Config::kBlockScales ? kStages : 1];
 };
 
 // Each side keeps its own place in the ring.

@@ -6,7 +6,7 @@ from ckreg.plugin import Params
 
 LINE_BYTES = 128  # one step of K, which is the width of the swizzle
 _LDS_BYTES = 227 * 1024
-_BOOKKEEPING_BYTES = 1024  # barriers, and the work that travels with each stage
+_BOOKKEEPING_BYTES = 3072  # barriers, and the work and scales that travel with each stage
 
 
 @dataclass(frozen=True)
