@@ -8,6 +8,7 @@ from ckreg.arch import ARCHS
 from ckreg.controls import ban, pin, strict
 from ckreg.errors import unknown_name
 from ckreg.instance import Instance, signature_of
+from ckreg.list_pool import ListPool
 from ckreg.operation import Problem
 from ckreg.plugin_record import Shelf
 
@@ -25,9 +26,9 @@ def get_instances(
     """The instances of an operation that pass the filters. An omitted filter filters nothing."""
     filters = changes.count, op, arch, dtype, layout, backend
     try:
-        return list(_remembered(*filters))
+        return _remembered(*filters).copy()
     except TypeError:  # a filter that cannot be hashed, such as a list of dtypes
-        return list(_filter(*filters))
+        return _filter(*filters).copy()
 
 
 def explain(problem: Problem, arch: str = devices.NATIVE) -> ranking.Explanation:
@@ -49,7 +50,7 @@ def _filter(
     dtype: object,
     layout: str | None,
     backend: str | None,
-) -> tuple[Instance[Any], ...]:
+) -> ListPool[Instance[Any]]:
     known = registry.current()
     op = known.operation(op).name
     archs = ARCHS.values() if arch is None else [d.arch for d in devices.resolve(arch)]
@@ -68,7 +69,7 @@ def _filter(
     for pattern in controls.patterns("ban"):
         found = [instance for instance in found if not pattern.matches(instance)]
     known.enforce()
-    return tuple(found)
+    return ListPool(found)
 
 
 _remembered = functools.lru_cache(maxsize=1024)(_filter)
