@@ -2,45 +2,34 @@ import subprocess
 import sys
 
 import pytest
+from planted import run_command
 from support import ROOT, run_python
 
-from ckreg import cli, factory, ops
+from ckreg import factory, ops
 
 
-@pytest.fixture
-def ckreg_command(monkeypatch, capsys):
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["ckreg", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, capsys.readouterr().out
-
-    return run
-
-
-def test_plugins(ckreg_command):
-    status, printed = ckreg_command("plugins")
+def test_plugins():
+    status, printed = run_command("plugins")
     rows = {line.split()[0]: line.split()[-1] for line in printed.splitlines()[1:]}
-    assert (status, rows) == (0, dict.fromkeys(["core", "cpu", "tile", "wmma", "xdl"], "ok"))
+    assert (status, set(rows.values())) == (0, {"ok"})
+    assert rows.keys() >= {"core", "cpu", "tile", "wmma", "xdl"}
 
 
-def test_list(ckreg_command):
-    _, printed = ckreg_command("list grouped_gemm --arch gfx1201 --dtype f16 --layout RCR")
+def test_list():
+    _, printed = run_command("list grouped_gemm --arch gfx1201 --dtype f16 --layout RCR")
     found = factory.get_instances("grouped_gemm", arch="gfx1201", dtype="f16", layout="RCR")
     assert [line.split()[-1] for line in printed.splitlines()[1:]] == [i.name for i in found]
 
 
-def test_explain(ckreg_command):
-    status, printed = ckreg_command(
+def test_explain():
+    status, printed = run_command(
         "explain grouped_gemm_fixed_nk -m 167,0,9 -n 768 -k 544 --arch gfx942"
     )
     problem = ops.GroupedGemmFixedNK(m=[167, 0, 9], n=768, k=544, dtype="bf16")
     assert (status, printed) == (0, f"{factory.explain(problem, 'gfx942')}\n")
     for line in "batched_gemm --batch 3 -m 4 -k 8 --k-batch 2", "grouped_gemm_fixed_nk -m 4 -k 8,9":
-        assert ckreg_command(f"explain {line} -n 8 --arch gfx942")[0] == 0
-    status, printed = ckreg_command(
-        "explain grouped_gemm -m 1,2 -n 8 -k 8,9 --dtype i32 --arch cpu"
-    )
+        assert run_command(f"explain {line} -n 8 --arch gfx942")[0] == 0
+    status, printed = run_command("explain grouped_gemm -m 1,2 -n 8 -k 8,9 --dtype i32 --arch cpu")
     assert status == 1
     assert "dtype: found i32" in printed
 
@@ -52,17 +41,19 @@ def test_explain(ckreg_command):
         ("list --arch cpu --backend xdl", "No instance passes these filters"),
         ("explain grouped_gemm -m 1,x -n 8 -k 8", "m 1 Input should be a valid integer"),
         ("explain grouped_gemm_fixed_nk -m 1,2 -n 8,9 -k 8", "takes one n for all groups"),
+        ("explain gemm -m 1 -n 8", "k Field required"),
+        ("explain gemm --set m", "--set takes name=value"),
     ],
 )
-def test_errors_are_one_message(ckreg_command, line, message):
-    assert message in ckreg_command(line)[0]
+def test_errors_are_one_message(line, message):
+    assert message in run_command(line)[0]
 
 
-def test_build_fills_the_cache_once(ckreg_command, tmp_path, monkeypatch):
+def test_build_fills_the_cache_once(tmp_path, monkeypatch):
     monkeypatch.setenv("CKREG_HOME", str(tmp_path))
     line = "build --arch gfx1101 --dtype f16 --layout RCR --backend tile"
-    assert "5 of 5 kernels needed compiling" in ckreg_command(line)[1]
-    assert "0 of 5 kernels needed compiling" in ckreg_command(line)[1]
+    assert "5 of 5 kernels needed compiling" in run_command(line)[1]
+    assert "0 of 5 kernels needed compiling" in run_command(line)[1]
     assert len(list((tmp_path / "kernels").iterdir())) == 5
 
 

@@ -1,9 +1,19 @@
-"""Plugins found through entry points, each set of them in a process of its own."""
+"""Plugins found through entry points, each in a process of its own, and registered in this one."""
 
+import dataclasses
+import math
+import sys
 import textwrap
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
-from support import run_python
+from planted import hip_kernel, hooks, kind, plant, product
+from support import ROOT, run_python
+
+import ckreg
+from ckreg import factory, ops, registry
+from ckreg.plugin import Prebuilt, Rule
 
 PRELUDE = """
 import ckreg
@@ -91,3 +101,106 @@ def test_disabled_plugins_are_not_imported_and_are_named():
 def test_a_misspelt_name_in_ckreg_disable_is_an_error():
     with pytest.raises(AssertionError, match=r"CKREG_DISABLE: 'xld'.*Valid names: cpu, tile"):
         run_python(ASK, CKREG_DISABLE="xld")
+
+
+def test_strict_mode_makes_a_failed_import_an_error(tmp_path):
+    with pytest.raises(AssertionError, match="PluginError: Plugin extra is broken: loading"):
+        run_python(ASK, CKREG_STRICT="1", **install(tmp_path, BROKEN["import"][0]))
+
+
+def rule(check):
+    return kind(rules=(Rule("mine", check),))
+
+
+def kernel_from(source):
+    return kind(dataclasses.replace(hip_kernel(), source=source))
+
+
+@pytest.mark.parametrize(
+    ("implementation", "message"),
+    [
+        (hooks(rule(lambda *_: 1 / 0)), "checking extra_f32_xxx raised ZeroDivisionError"),
+        (hooks(rule(lambda *_: sys.exit(2))), "SystemExit"),
+        (hooks(rule(lambda *_: False)), "rule mine gave False"),
+        (hooks(kind(supports=lambda *_: True)), "True, which is no Verdict"),
+        (hooks(kind(cost=lambda *_: math.nan)), "its cost is nan"),
+        (hooks(kind(cost=lambda *_: None)), "TypeError"),
+        (hooks(kind("a kernel")), "'a kernel', which is no GEMM kernel"),
+        (hooks(kind(hip_kernel())), "no GEMM kernel for cpu"),
+        (hooks(kind(), layout="NT"), "layout 'NT'"),
+        (hooks(lambda *record: kind()(*record[:3], ("x",) * 3, *record[4:])), "has dtype"),
+        (hooks(lambda *record: kind()(*record[:5], None)), "naming its instances"),
+        (hooks(lambda op, _, *record: kind()(op, "cpu", *record)), "an instance has"),
+        (SimpleNamespace(ckreg_instances=ckreg.hookimpl(lambda: 7)), "not iterable"),
+    ],
+)
+def test_rubbish_is_reported_once_and_the_call_runs(implementation, message):
+    with ckreg.register(implementation, "extra"):
+        with pytest.warns(ckreg.PluginWarning, match=f"extra is broken: .*{message}") as caught:
+            assert product() == 3
+            assert factory.explain(ops.GroupedGemm(m=[9], n=[9], k=[9], dtype="f32"), "cpu").best()
+        assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("planted", "message"),
+    [
+        (kind(hip_kernel("kMisspelt")), "undeclared identifier"),
+        (kernel_from(Prebuilt(ROOT / "absent.hsaco")), "Cannot read a prebuilt kernel"),
+        (kernel_from(Prebuilt(ROOT / "LICENSE")), "neither an ELF code object"),
+    ],
+)
+def test_code_that_cannot_be_had_gives_way_unless_it_was_asked_for(planted, message):
+    a = [np.ones((1, 1), "f4")]
+    with plant(planted), ckreg.emulate("gfx942"):
+        with pytest.warns(ckreg.PluginWarning, match=message):
+            assert product() == 3
+        with pytest.raises(ckreg.CompileError, match=message):
+            ckreg.grouped_gemm(a, a, instance="extra_f32_xxx")
+
+
+def test_a_support_check_that_raises_is_a_refusal():
+    with plant(rule(lambda *_: 1 / 0)), pytest.warns(ckreg.PluginWarning):
+        (instance,) = factory.get_instances("grouped_gemm", arch="cpu", backend="extra")
+        verdict = instance.is_supported_argument(ops.GroupedGemm(m=[], n=[], k=[], dtype="f32"))
+    assert "ZeroDivisionError" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "message"),
+    [
+        ("xdl", vars(hooks(kind())), "Cannot register xdl: ckreg_xdl has that name"),
+        ("a b", vars(hooks(kind())), "letters, digits"),
+        ("extra", vars(hooks(kind())) | {"CKREG_INTERFACE": 2}, "extra: .*interface 2.*has 1"),
+        ("extra", {"ckreg_instances": ckreg.hookimpl(lambda gpu: [])}, "(?s)extra: .*'gpu'"),
+        ("extra", {"ckreg_instances": lambda op: []}, "no function marked"),
+    ],
+)
+def test_a_bad_registration_raises_and_leaves_nothing(name, members, message):
+    before = registry.current().plugins
+    with pytest.raises(ckreg.Error, match=message):
+        ckreg.register(SimpleNamespace(**members), name)
+    assert registry.current().plugins == before
+
+
+def test_a_notebook_can_replace_its_plugin():
+    for value in 5, 6:
+        planted = kind(lambda a, b, out, value=value: out[0].fill(value))
+        registration = ckreg.register(hooks(planted), "extra", replace=True)
+        assert product() == value
+    registration.undo()
+    assert product() == 3
+
+
+def test_a_function_gets_checked_arguments_and_only_the_options_that_it_names():
+    calls, a = [], np.ones((2, 2), "f4")
+    planted = kind(lambda *arrays, **options: calls.append((arrays, options)), options=["alpha"])
+    with plant(planted, ops=("grouped_gemm", "grouped_gemm_fixed_nk")):
+        results = ckreg.grouped_gemm(iter([a]), iter([a]), alpha=2, bias=None, k_batch=2)
+        assert calls == [(([a], [a]), {"out": results, "alpha": 2})]
+        assert ckreg.grouped_gemm([a], [a], bias=a[0])[0].tolist() == [[3, 3]] * 2
+        with pytest.raises(ckreg.ArgumentError, match="overlaps"):
+            ckreg.grouped_gemm([a], [a], out=[a])
+        with pytest.raises(ckreg.ArgumentError, match=r"offsets\[0\] is 3"):
+            ckreg.grouped_gemm_fixed_nk(a, a[None], np.array([3], "i4"))
+    assert len(calls) == 1

@@ -41,17 +41,22 @@ def list_instances(
 
 def explain(
     op: Annotated[str, typer.Argument(help="An operation.")],
-    m: Annotated[str, typer.Option("--m", "-m", help="The rows of each group, as in 167,0,9.")],
-    n: Annotated[str, typer.Option("--n", "-n", help="One size, or one for each group.")],
-    k: Annotated[str, typer.Option("--k", "-k", help="One size, or one for each group.")],
+    m: Annotated[
+        str | None, typer.Option("--m", "-m", help="Rows by group, as in 167,0,9.")
+    ] = None,
+    n: Annotated[str | None, typer.Option("--n", "-n", help="One size, or one a group.")] = None,
+    k: Annotated[str | None, typer.Option("--k", "-k", help="One size, or one a group.")] = None,
     arch: filters.Arch = devices.NATIVE,
     dtype: filters.DType = "bf16",
-    layout: filters.Layout = "RCR",
+    layout: filters.Layout = None,
     stride_a: Annotated[str | None, typer.Option(help="Leading strides; else packed.")] = None,
     stride_b: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     stride_c: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     batch: Annotated[str | None, typer.Option(help="For batched_gemm.")] = None,
     k_batch: Annotated[str | None, typer.Option(help="Forces a split: a number or stream.")] = None,
+    others: Annotated[
+        list[str] | None, typer.Option("--set", help="Any field of the problem, as name=value.")
+    ] = None,
 ) -> None:
     """Rank the instances for a problem, and say why each other one is out."""
     model = registry.current().operation(op).problem
@@ -63,14 +68,19 @@ def explain(
         "stride_b": stride_b,
         "stride_c": stride_c,
     }
-    given |= {"batch": batch, "k_batch": k_batch}
+    given |= {"batch": batch, "k_batch": k_batch, "layout": layout}
+    for setting in others or ():
+        name, equals, given[name] = setting.partition("=")
+        if not equals:
+            raise ArgumentError(f"--set takes name=value, not {setting!r}.")
     lists = {name: text.split(",") for name, text in given.items() if text is not None}
-    groups = max(map(len, lists.values()))
-    fields: dict[str, object] = {"dtype": dtype, "layout": layout}
+    groups = max(map(len, lists.values()), default=1)
+    fields: dict[str, object] = {"dtype": dtype}
     for name, values in lists.items():
         kinds = _kinds(model.model_fields[name].annotation) if name in model.model_fields else {int}
         # With no list at all, it is m that names the one group.
-        if len(values) > 1 or int not in kinds or (tuple in kinds and name == "m" and groups == 1):
+        wants_list = int not in kinds or (name == "m" and groups == 1)
+        if len(values) > 1 or (tuple in kinds and wants_list):
             if tuple not in kinds:
                 raise ArgumentError(f"{op} takes one {name} for all groups, not {given[name]}.")
             fields[name] = values * groups if len(values) == 1 else values
