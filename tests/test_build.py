@@ -1,17 +1,14 @@
-"""The CMake options, and a wheel built with them."""
+"""The CMake options, and the presets. .ci/test_packaging.py builds with them."""
 
 import json
 import subprocess
 import sys
-import zipfile
 
-import pybind11
 import pytest
 from support import ROOT, run_python
 
 import cmake
-from ckreg import build_steps, compiler, factory
-from ckreg.compiler import cache
+from ckreg import build_steps
 
 # An editable install is found by a hook that comes before sys.path.
 WITHOUT_EDITABLE = """
@@ -20,10 +17,11 @@ sys.meta_path[:] = [hook for hook in sys.meta_path if "ScikitBuild" not in type(
 """
 
 
-def configure(folder, *defines):
-    paths = f"Python_EXECUTABLE={sys.executable}", f"pybind11_DIR={pybind11.get_cmake_dir()}"
+def configure(folder, *defines, flags=()):
+    paths = (f"Python_EXECUTABLE={sys.executable}",)
     command = [
         f"{cmake.CMAKE_BIN_DIR}/cmake",
+        *flags,
         "-S",
         ROOT,
         "-B",
@@ -70,6 +68,17 @@ def test_the_kernel_list_repeats_and_follows_the_options(tmp_path):
     assert kernel_list(tmp_path, "GPU_TARGETS=") == "{}"
 
 
+@pytest.mark.parametrize(
+    ("preset", "targets", "absent"),
+    [("cdna", {"gfx90a", "gfx942", "gfx950"}, "wmma"), ("rdna", {"gfx1100", "gfx1201"}, "xdl")],
+)
+def test_presets(tmp_path, preset, targets, absent):
+    assert configure(tmp_path, "DTYPES=f16", flags=["--preset", preset]).returncode == 0
+    kernels = json.loads((tmp_path / "ckreg/kernels.json").read_text())
+    assert {arch for _, _, arch in kernels.values()} == targets
+    assert f"DISABLED = ('{absent}',)" in (tmp_path / "ckreg/_built.py").read_text()
+
+
 def test_default_targets_come_from_the_kernels_topology(tmp_path):
     for node, version in enumerate((0, 90010, 90402, 90402, 120001, 100301)):
         (tmp_path / str(node)).mkdir()
@@ -77,38 +86,6 @@ def test_default_targets_come_from_the_kernels_topology(tmp_path):
             f"simd_count 4\ngfx_target_version {version}\n"
         )
     assert build_steps.amd_gpus(tmp_path) == ["gfx1201", "gfx90a", "gfx942"]
-
-
-def test_a_wheel_holds_only_what_is_enabled(tmp_path):
-    defines = ["GPU_TARGETS=gfx1201;gfx942", "DTYPES=bf16"]
-    defines += [f"FORCE_DISABLE_{name}=ON" for name in ("XDL", "TILE", "CPU")]
-    pip = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation"]
-    settings = [f"--config-settings=cmake.define.{define}" for define in defines]
-    subprocess.run([*pip, "-w", tmp_path, *settings, ROOT], check=True)
-    site = tmp_path / "site"
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
-
-    assert {path.name for path in site.iterdir() if "-" not in path.name} == {"ckreg", "ckreg_wmma"}
-    wanted = factory.get_instances("grouped_gemm", arch="gfx1201", dtype="bf16", backend="wmma")
-    keys = {compiler.fingerprint(instance.kernel().source, "gfx1201") for instance in wanted}
-    assert {path.name for path in (site / "ckreg/prebuilt").iterdir()} == keys
-    assert all(cache.read(site / "ckreg/prebuilt", key) for key in keys)
-
-    code = f"""
-sys.path.insert(0, {str(site)!r})
-sys.modules["ziglang"] = None
-import ckreg, ckreg.testing
-from ckreg.cli import browse
-assert ckreg.__file__.startswith(sys.path[0])
-with ckreg.emulate("gfx1201"):
-    ckreg.testing.Trial("bf16").grouped_gemm([(33, 20, 50)])
-browse.plugins()
-print(ckreg.factory.explain(ckreg.ops.GroupedGemm(m=[1], n=[1], k=[1], dtype="f16"), "gfx1201"))
-"""
-    printed = run_python(WITHOUT_EDITABLE + code, CKREG_HOME=str(tmp_path / "home"))
-    assert printed.count("disabled by FORCE_DISABLE_XDL") == 2
-    assert "This build has only DTYPES=bf16" in printed
-    assert "0 of " in printed
 
 
 def test_a_source_folder_that_hides_the_package_says_so():
