@@ -76,6 +76,10 @@ def parse_triple(dtype: object) -> Triple:
     return a, b, c
 
 
+def element_bytes(name: str) -> float:
+    return 0.5 if name == "i4" else DTYPES[name].numpy.itemsize
+
+
 def fp8_format(names: Sequence[str]) -> str | None:
     """That of the first fp8 dtype among them."""
     return next((key for name in names for key, pair in FP8_FORMATS.items() if name in pair), None)

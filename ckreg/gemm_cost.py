@@ -6,11 +6,11 @@ compute units, matrix rate and bandwidth.
 
 import math
 
+from ckreg import dtypes
 from ckreg.block_tile import BlockTile, Compute
 from ckreg.devices import Device
-from ckreg.dtypes import DTYPES
 from ckreg.instance import Estimate
-from ckreg.signature import Extent, KBatch, Signature
+from ckreg.signature import KBatch, Signature
 
 _LAUNCH_US = 5.5
 _SECOND_LAUNCH_US = 3.7  # that adds partial tiles
@@ -33,8 +33,8 @@ def estimate(
     arch, units = device.arch, device.compute_units
     m, n, k = signature.m, signature.n, signature.k
     resident = tile.resident(compute, arch)  # blocks that hide each other's waits
-    tiles = max(1, signature.groups * blocks(m, tile.block_m) * blocks(n, tile.block_n))
-    steps, deepest = blocks(k, tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
+    tiles = max(1, signature.groups * m.blocks(tile.block_m) * n.blocks(tile.block_n))
+    steps, deepest = k.blocks(tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
 
     # One step: how long it keeps a compute unit busy, and how long a block takes over it.
     wave_side = 2 / (tile.waves[0] / tile.block_m + tile.waves[1] / tile.block_n)
@@ -47,10 +47,10 @@ def estimate(
     in_flight = tile.stages - 1 if tile.loader == "async" else 1
     alone, in_crowd = (max(busy, wait / in_flight) for wait in (_LATENCY_US, _L2_LATENCY_US))
 
-    a_bytes, b_bytes = map(_element_bytes, signature.dtype[:2])
+    a_bytes, b_bytes = map(dtypes.element_bytes, signature.dtype[:2])
     rows, cols = min(m.typical, tile.block_m), min(n.typical, tile.block_n)
     bytes_per_us = 1e3 * arch.memory_gb_s
-    memory = bytes_moved(signature) / bytes_per_us
+    memory = signature.bytes_moved / bytes_per_us
     memory *= 1 + _BURST_BYTES / (tile.block_k * b_bytes)
     rereads = tiles * (rows * a_bytes + cols * b_bytes) * k.typical / (_L2_SPEEDUP * bytes_per_us)
 
@@ -85,22 +85,6 @@ def estimate(
         "us of bytes": memory,
     }
     return Estimate(time, k_batch, details)
-
-
-def blocks(extent: Extent, block: int) -> float:
-    """Sizes vary within a bucket and between groups, so on average half a block is wasted."""
-    return min(math.ceil(extent.largest / block), max(1, extent.typical / block + 0.5))
-
-
-def bytes_moved(signature: Signature) -> float:
-    """If each input is read once and the output is written once."""
-    a, b, c = map(_element_bytes, signature.dtype)
-    m, n, k = signature.m.typical, signature.n.typical, signature.k.typical
-    return signature.groups * (m * k * a + k * n * b + m * n * c)
-
-
-def _element_bytes(dtype: str) -> float:
-    return 0.5 if dtype == "i4" else DTYPES[dtype].numpy.itemsize
 
 
 def _soft_max(*limits: float) -> float:

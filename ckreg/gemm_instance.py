@@ -25,6 +25,11 @@ class GemmInstance(Instance[P]):
     def outputs(self) -> tuple[str, ...]:
         return self.product.outputs
 
+    @property
+    def sum_bits(self) -> int | None:
+        """How many bits a sum keeps within 128 of K, if fewer than its type has."""
+        return None
+
     def row_kernel(self) -> EntryPoint | None:
         """For a GPU: the kernel that this operation ends with, if any."""
         if self.op not in ROW_OPS:

@@ -1,5 +1,6 @@
 """What rules and ranking may know about a call. Calls with one signature share one plan."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, Self
@@ -43,6 +44,10 @@ class Extent(NamedTuple):
     typical: int  # a mean that gives larger groups more weight, to the nearest bucket
     largest: int  # rounded up
 
+    def blocks(self, size: int) -> float:
+        """Sizes vary within a bucket and between groups, so on average half a block is wasted."""
+        return min(math.ceil(self.largest / size), max(1, self.typical / size + 0.5))
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -71,6 +76,13 @@ class Signature:
     @property
     def operands(self) -> dict[str, Operand]:
         return {"A": self.a, "B": self.b, "C": self.c}
+
+    @property
+    def bytes_moved(self) -> float:
+        """If each input is read once and the output is written once."""
+        a, b, c = map(dtypes.element_bytes, self.dtype)
+        m, n, k = self.m.typical, self.n.typical, self.k.typical
+        return self.groups * (m * k * a + k * n * b + m * n * c)
 
     def __str__(self) -> str:
         layout = self.a.letter + self.b.letter + self.c.letter

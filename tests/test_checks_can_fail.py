@@ -21,6 +21,14 @@ def test_tolerance_rejects_zeros_nan_and_a_dropped_k_tile(dtype, k):
             assert_product(a, b, wrong.astype(kind))
 
 
+@pytest.mark.parametrize("k", [17, 544, 32768])
+def test_tolerance_for_short_sums_rejects_a_dropped_k_tile(k):
+    rng, kind = np.random.default_rng(k), DTYPES["e4m3"].numpy
+    a, b = rng.standard_normal((4, k)).astype(kind), rng.standard_normal((k, 8)).astype(kind)
+    with pytest.raises(AssertionError, match="elements are wrong"):
+        assert_product(a, b, ops.gemm.reference(a[:, :-128], b[:-128]), sum_bits=14)
+
+
 def test_tolerance_rejects_truncation():
     rng, kind = np.random.default_rng(0), DTYPES["bf16"].numpy
     a = rng.standard_normal((16, 16)).astype(kind)

@@ -7,7 +7,7 @@ import pytest
 from support import FAMILIES, GPU, arch_of, load_test_data, memory_of, needs_gpu, on
 
 import ckreg
-from ckreg.testing import assert_product
+from ckreg.testing import Trial, assert_product
 
 SHARDS = 14
 WHOLE_FLOP = 10e9  # above it, only a GPU runs the case, and only some elements are checked
@@ -139,6 +139,7 @@ def run_sampled(case):
         for idx in range(3)
     )
     extra = {name: [random(dtypes[2], (1, n)) for _, n, _ in case.groups] for name in tensors}
+    bits = Trial(dtypes, memory=memory_of("gpu")).sum_bits
     options = {"k_batch": case.k_batches[0], "activation": activation}
     for out in c:
         out.fill_(77)
@@ -167,7 +168,12 @@ def run_sampled(case):
         rows, cols = (slice((size - 1) % 127, None, 127) for size in out.shape)  # with the last
         terms = {name: host(each[g], cols=cols) for name, each in extra.items()}
         assert_product(
-            host(left, rows), host(right, cols=cols), host(out, rows, cols), **terms, **options
+            host(left, rows),
+            host(right, cols=cols),
+            host(out, rows, cols),
+            **terms,
+            **options,
+            sum_bits=bits,
         )
 
 

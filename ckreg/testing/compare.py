@@ -26,7 +26,10 @@ def exact_and_bound(part: Part) -> tuple[Values, Values]:
     eps = float(
         np.finfo("f8" if integers or part.a.dtype in (np.float64, np.complex128) else "f4").eps
     )
-    summing = 2 * eps * np.sqrt(a.shape[1]) * (np.abs(a) @ np.abs(b))
+    relative = 2 * eps * np.sqrt(a.shape[1])
+    if bits := part.options.get("sum_bits"):  # see GemmInstance
+        relative += 2.0 ** (2 - bits)
+    summing = relative * (np.abs(a) @ np.abs(b))
     exact = part.epilogue(sums)
     bound = np.maximum(*(np.abs(part.epilogue(sums + sign * summing) - exact) for sign in (1, -1)))
 

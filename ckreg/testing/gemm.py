@@ -9,20 +9,31 @@ import ckreg
 from ckreg.ops import batched_gemm, gemm_layernorm, gemm_reduce, grouped_gemm_fixed_nk
 from ckreg.ops._gemm import Sizes
 from ckreg.ops._reference import Part, Values, wide
-from ckreg.testing.buffers import Guarded
+from ckreg.testing.buffers import Guarded, Torch
 from ckreg.testing.compare import assert_close, exact_and_bound
 from ckreg.testing.inputs import Inputs
 
 _F32_EPS = 2.0**-23
 
 
-def _check(parts: Sequence[Part], results: Sequence[Values]) -> None:
-    for idx, (part, result) in enumerate(zip(parts, results, strict=True)):
-        assert_close(result, *exact_and_bound(part), f"group {idx} (K = {part.a.shape[1]})")
-
-
 class Trial(Inputs):
     """Each method makes one call and returns its checked result."""
+
+    @property
+    def sum_bits(self) -> int | None:
+        """That of the instance, or the least of those that the factory may choose on a GPU."""
+        candidates = [self.instance]
+        if self.instance is None and isinstance(self.memory, Torch):
+            candidates = [*ckreg.factory.get_instances("gemm", arch="native", dtype=self.dtypes)]
+        return min(
+            filter(None, (getattr(each, "sum_bits", None) for each in candidates)), default=None
+        )
+
+    def _check(self, parts: Sequence[Part], results: Sequence[Values]) -> None:
+        stated = {"sum_bits": self.sum_bits}
+        for idx, ((a, b, options), result) in enumerate(zip(parts, results, strict=True)):
+            expected = exact_and_bound(Part(a, b, {**options, **stated}))
+            assert_close(result, *expected, f"group {idx} (K = {a.shape[1]})")
 
     def _call(
         self,
@@ -49,7 +60,7 @@ class Trial(Inputs):
         """`leading` may give the strides of A, B and C."""
         a, b, c = self._matrices((m, n, k), leading)
         (left, right), options = self._call(ckreg.gemm, (a, b), self.epilogue(m, n, k), c.array)
-        _check([Part(left, right, options)], [result := c.output()])
+        self._check([Part(left, right, options)], [result := c.output()])
         return result
 
     def batched_gemm(self, batch: int, m: int, n: int, k: int, shared: str = "") -> Values:
@@ -61,7 +72,7 @@ class Trial(Inputs):
             self.epilogue(m, n, k, batch, "abc".replace(shared, "")),
         )
         inputs, options = self._call(ckreg.batched_gemm, (a, b), tensors, c.array)
-        _check(batched_gemm.parts(*inputs, **options), list(result := c.output()))
+        self._check(batched_gemm.parts(*inputs, **options), list(result := c.output()))
         return result
 
     def grouped_gemm(
@@ -87,7 +98,7 @@ class Trial(Inputs):
             )
             for (left, right, _), own in zip(arrays, tensors, strict=True)
         ]
-        _check(parts, results := [c.output() for _, _, c in arrays])
+        self._check(parts, results := [c.output() for _, _, c in arrays])
         return results
 
     def grouped_gemm_fixed_nk(self, rows: int, ends: Sequence[int], n: int, k: int) -> Values:
@@ -97,7 +108,7 @@ class Trial(Inputs):
         tensors = self.epilogue(rows, n, k, len(ends), "b")
         inputs, options = self._call(ckreg.grouped_gemm_fixed_nk, arguments, tensors, c.array)
         result, cuts = c.output(), grouped_gemm_fixed_nk.cuts(inputs[2], rows)
-        _check(grouped_gemm_fixed_nk.parts(*inputs, **options), [result[cut] for cut in cuts])
+        self._check(grouped_gemm_fixed_nk.parts(*inputs, **options), [result[cut] for cut in cuts])
         if not (wide(result[cuts[-1].stop if cuts else 0 :]) == 0).all():
             raise AssertionError("the rows past the last offset are not zero")
         return result
@@ -108,7 +119,7 @@ class Trial(Inputs):
         arguments = a, b, self.array("i32", [len(ends)], np.array(ends))
         tensors = self.epilogue(m, n, k, len(ends), "c")
         inputs, options = self._call(ckreg.grouped_gemm_fixed_nk, arguments, tensors, c.array)
-        _check(grouped_gemm_fixed_nk.parts(*inputs, **options), list(result := c.output()))
+        self._check(grouped_gemm_fixed_nk.parts(*inputs, **options), list(result := c.output()))
         return result
 
     def gemm_reduce(self, m: int, n: int, k: int) -> Values:
@@ -118,7 +129,7 @@ class Trial(Inputs):
         (left, right), options = self._call(
             ckreg.gemm_reduce, (a, b), self.epilogue(m, n, k), out, reductions=list(rows)
         )
-        _check([Part(left, right, options)], [result := c.output()])
+        self._check([Part(left, right, options)], [result := c.output()])
         for name, reduce in gemm_reduce.REDUCTIONS.items():
             found, exact = rows[name].output(), reduce(wide(result))
             if name != "max":

@@ -175,10 +175,12 @@ void Driver::launch(const GpuFunction& function, unsigned blocks, std::span<char
 
 void Driver::encode(const GpuFunction& user, const TensorMap& map, char* target) const {
   const unsigned box[] = {128u / map.itemsize, map.box_lines, 1}, steps[] = {1, 1, 1};
+  // A line that straddles 128 bytes fetches its neighbour as it is.
+  const int fetch = map.strides[0] % 128 ? gpu::kCudaPromote128 : gpu::kCudaPromote256;
   const DeviceScope scope(*this, user.device, user.context);
   check(api_.encode_tensor_map(target, map.itemsize == 1 ? gpu::kCudaMapOfU8 : gpu::kCudaMapOfU16,
                                3, map.address, map.lengths, map.strides, box, steps, 0,
-                               gpu::kCudaSwizzle128, gpu::kCudaPromote256, 0),
+                               gpu::kCudaSwizzle128, fetch, 0),
         "describing a tensor");
 }
 

@@ -62,6 +62,7 @@ constexpr int kRelaxedCapture = 2;
 constexpr int kCudaMajor = 75, kCudaMinor = 76;  // device attributes
 constexpr int kCudaMaxDynamicLds = 8;            // a function attribute
 constexpr size_t kCudaTensorMapBytes = 128;
-constexpr int kCudaMapOfU8 = 0, kCudaMapOfU16 = 1, kCudaSwizzle128 = 3, kCudaPromote256 = 3;
+constexpr int kCudaMapOfU8 = 0, kCudaMapOfU16 = 1, kCudaSwizzle128 = 3, kCudaPromote128 = 2,
+              kCudaPromote256 = 3;
 
 }  // namespace ckreg::gpu

@@ -21,6 +21,7 @@ from ckreg import compiler, factory, ops
 from ckreg.ops.grouped_gemm_fixed_nk import reference
 from ckreg.testing import ODD, Trial
 
+GROUPS_A_LAUNCH = 38
 PROBLEM = ops.GroupedGemm(m=[8], n=[8], k=[8], dtype="f16", layout="RRR")
 RNG = np.random.default_rng(0)
 
@@ -58,7 +59,7 @@ def test_both_operations(hip, cupy, device):
 
 def test_a_long_list_takes_several_launches(hip, cupy):
     instance = smallest("xdl")
-    capacity = instance.kernel().table_capacity
+    capacity = GROUPS_A_LAUNCH
     trial = Trial("f16", "RRR", memory=DeviceMemory(cupy, CDNA), instance=instance)
     for count, grids in (capacity, [capacity]), (2 * capacity + 1, [capacity, capacity, 1]):
         hip.launches.clear()
@@ -149,7 +150,7 @@ def test_more_tiles_than_a_grid_can_hold(hip, cupy):
 
 def test_the_first_calls_are_captured_and_replay_with_new_values(hip, cupy):
     instance = smallest("xdl")
-    count = instance.kernel().table_capacity + 1
+    count = GROUPS_A_LAUNCH + 1
     a, b = cupy.asarray(integers(count, 8), CDNA), cupy.asarray(integers(3, 8, 8), CDNA)
     offsets = cupy.asarray(np.int32([1, 2, 3]), CDNA)
 

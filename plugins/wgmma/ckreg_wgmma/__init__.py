@@ -41,6 +41,10 @@ _LIST_TABLE_BYTES, _ONE_ENTRY_BYTES, _GROUP_BYTES = 32312, 888, 480
 
 
 class HopperGemm(GemmInstance[HopperTile]):
+    @property
+    def sum_bits(self) -> int | None:
+        return 14 if self.product.kind == "fp8" else None
+
     def kernel(self) -> GpuKernel:
         tile, fp8 = self.params, self.product.kind == "fp8"
         a, b = self.dtype[:2]
@@ -107,7 +111,11 @@ class HopperGemm(GemmInstance[HopperTile]):
         return _LIST_TABLE_BYTES if self.op == "grouped_gemm" else _ONE_ENTRY_BYTES
 
     def _mappable(self, signature: Signature) -> Mismatch | None:
-        for letter, (name, operand) in zip(self.layout, signature.operands.items(), strict=True):
+        # A result in f32 goes through the shared epilogue, and needs no map.
+        mapped = self.layout[
+            : 2 if signature.dtype[2] == "f32" or self.op == "gemm_layernorm" else 3
+        ]
+        for letter, (name, operand) in zip(mapped, signature.operands.items(), strict=False):
             if (found := operand.alignment(letter)) < 16:
                 return Mismatch(
                     f"the pointer and stride of {name} aligned to {found} bytes", "16 bytes"

@@ -57,7 +57,6 @@ CKREG_DEVICE void pass_over(const Config::Args& args, const Tile& tile, Ring& ri
   for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
     wait(ring.full(), ring.parity);
     clear_past_offset(args, tile, step, ring);
-    __syncwarp();
     release(ring.empty());
   }
 }

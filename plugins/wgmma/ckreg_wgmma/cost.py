@@ -2,7 +2,6 @@
 
 import math
 
-from ckreg.gemm_cost import blocks, bytes_moved
 from ckreg.plugin import Device, Estimate, Signature
 from ckreg_wgmma.tile import LINE_BYTES, HopperTile
 
@@ -28,20 +27,20 @@ def estimate(
     listed, clustered = signature.op == "grouped_gemm", tile.cluster != (1, 1)
     uniform = not signature.op.startswith("grouped")
     units = device.compute_units
-    down, across = blocks(m, tile.block_m * across_m), blocks(n, tile.block_n * across_n)
+    down, across = m.blocks(tile.block_m * across_m), n.blocks(tile.block_n * across_n)
     tiles = max(1, signature.groups * down * across * across_m * across_n)
-    steps, deepest = blocks(k, tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
+    steps, deepest = k.blocks(tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
 
     # Whole boxes of 64 rows are loaded and multiplied, but no empty ones.
-    rows = min(tile.block_m, 64 * max(1, blocks(m, 64)) / max(1, down))
-    cols = min(tile.block_n, 64 * max(1, blocks(n, 64)) / max(1, across))
+    rows = min(tile.block_m, 64 * max(1, m.blocks(64)) / max(1, down))
+    cols = min(tile.block_n, 64 * max(1, n.blocks(64)) / max(1, across))
     matrix = rows * tile.block_n * _STEP_US_PER_OUTPUT
     loads = (rows / across_n + cols / across_m) * LINE_BYTES / _L2_BYTES_PER_US
     loads *= _LIST_LOAD_FACTOR if listed else 1
     step = _soft_max(matrix, loads, _LATENCY_US / tile.stages)
     scales = {"scale_a", "scale_b"} if signature.block_scales else set()
     plain = signature.options <= scales and signature.dtype[2] != "f32"
-    memory = bytes_moved(signature) / (1e3 * device.arch.memory_gb_s)
+    memory = signature.bytes_moved / (1e3 * device.arch.memory_gb_s)
     launches = math.ceil(max(1, signature.groups) / groups_a_launch)
 
     def microseconds(parts: int) -> float:

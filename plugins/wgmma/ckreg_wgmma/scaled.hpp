@@ -41,10 +41,7 @@ CKREG_DEVICE void accumulate_fp8(const Config::Args& args, const Tile& tile, con
       const float scales[] = {staged.a[row] * of_part, staged.a[row + 8] * of_part};
       wait_for_batches<0>();
       pin(partial);
-      if (part == kParts - 1) {
-        __syncwarp();  // Every lane has read its scales.
-        release(ring.empty());
-      }
+      if (part == kParts - 1) release(ring.empty());
       if (by_column) scale_columns(args, tile, first_col, step, partial);
 #pragma unroll
       for (int r = 0; r < kPartCols / 2; ++r)

@@ -58,12 +58,11 @@ struct Ring {
 
 // Every block of the cluster writes to the stage, so each must hear that it is free.
 CKREG_DEVICE void release(unsigned empty) {
+  static_assert(kCluster <= 2);
   const unsigned lane = thread_idx() % kWaveSize;
-  if constexpr (kCluster == 1) {
-    if (lane == 0) arrive(empty);
-  } else {
-    if (lane < kCluster) arrive_in_block(empty, lane);
-  }
+  __syncwarp();  // Every lane has read what came with it.
+  if (lane == 0) arrive(empty);
+  if (kCluster == 2 && lane == 1) arrive_in_block(empty, block_idx() % 2 ^ 1);
 }
 
 // Operand 0 is A, 1 is B and 2 is C. The runtime puts three maps for each entry after the table.

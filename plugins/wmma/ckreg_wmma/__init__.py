@@ -20,7 +20,7 @@ TABLE: Table = {
         _wmma(128, 128, 32, waves=(2, 4, 1), blocks_per_unit=2),
         _wmma(256, 128, 32, waves=(4, 4, 1), blocks_per_unit=1),
     ),
-    "i8": (_thin(128), _wmma(128, 128, 64, waves=(2, 4, 1), blocks_per_unit=1)),
+    "i8": (_thin(128), _wmma(128, 128, 64, waves=(4, 4, 1), blocks_per_unit=1)),
     "fp8": (_thin(128), _wmma(128, 128, 64, waves=(4, 4, 1), blocks_per_unit=1)),
     "mixed": (_thin(64), _wmma(128, 128, 32, waves=(4, 4, 1), blocks_per_unit=1)),
 }
