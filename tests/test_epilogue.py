@@ -153,7 +153,7 @@ def test_packed_int4(place):
     a, b = integers(5, 37), RNG.integers(-8, 8, (37, 11), dtype="i1")
     packed = ckreg.pack_int4(b)
     assert packed.T.flags.c_contiguous
-    assert packed.view("u1")[0, 0] == b[0, 0] % 16 + 16 * int(b[1, 0] % 16)
+    assert packed.view("u1")[0, 0] == int(b[0, 0] % 16) + 16 * int(b[1, 0] % 16)
     assert (call(place, ckreg.gemm, a, packed, b_dtype="i4") == a @ b).all()
 
 

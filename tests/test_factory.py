@@ -199,7 +199,7 @@ def test_thin_problems_get_thin_tiles_and_large_ones_large(arch):
     def chosen(m):
         return factory.select(ops.GroupedGemmFixedNK(m=m, n=4096, k=2048, dtype="f16"), arch).params
 
-    assert chosen([1, 0, 2, 1] * 8).block_m <= 32
+    assert chosen([1, 0, 2, 1] * 8).block_m <= (64 if arch == "sm_90" else 32)  # wgmma's least
     assert chosen([4096] * 8).block_m >= 128
 
 

@@ -42,7 +42,7 @@ class GroupedGemmFixedNK(OneStride):
 
 def cuts(offsets: Values, length: int) -> list[slice]:
     """Each offset is clamped between the one before it and the length, as on a GPU."""
-    ends = np.maximum.accumulate(offsets.clip(0, length)).tolist()
+    ends = np.maximum.accumulate(np.clip(offsets, 0, length)).tolist()
     return [slice(start, end) for start, end in itertools.pairwise([0, *ends])]
 
 

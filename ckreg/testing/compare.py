@@ -27,8 +27,9 @@ def exact_and_bound(part: Part) -> tuple[Values, Values]:
         np.finfo("f8" if integers or part.a.dtype in (np.float64, np.complex128) else "f4").eps
     )
     relative = 2 * eps * np.sqrt(a.shape[1])
-    if bits := part.options.get("sum_bits"):  # see GemmInstance
-        relative += 2.0 ** (2 - bits)
+    if bits := part.options.get("sum_bits"):
+        # The same rule within each 128 of K, and the errors of those blocks wander too.
+        relative += 2.0 ** (1 - bits) * min(a.shape[1], 128) / np.sqrt(max(a.shape[1], 1))
     summing = relative * (np.abs(a) @ np.abs(b))
     exact = part.epilogue(sums)
     bound = np.maximum(*(np.abs(part.epilogue(sums + sign * summing) - exact) for sign in (1, -1)))

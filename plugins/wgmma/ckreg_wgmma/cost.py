@@ -5,18 +5,19 @@ import math
 from ckreg.plugin import Device, Estimate, Signature
 from ckreg_wgmma.tile import LINE_BYTES, HopperTile
 
-_LAUNCH_US = 6.3
-_LIST_LAUNCH_US = 5.0  # each further launch of a long list
-_SECOND_LAUNCH_US = 5.3  # that adds partial tiles
-_TILE_US = 0.2  # to change tiles
-_OUTPUTS_PER_US = 49e3  # of one compute unit, with no epilogue
+_LAUNCH_US = 6.9
+_LIST_LAUNCH_US = 4.0  # each further launch of a long list
+_SECOND_LAUNCH_US = 4.9  # that adds partial tiles
+_TILE_US = 0.15  # to change tiles
+_OUTPUTS_PER_US = 57e3  # of one compute unit, with no epilogue
 _BANDED_OUTPUTS_PER_US = 6e3  # and through the shared one
-_STEP_US_PER_OUTPUT = 0.66 / (128 * 256)  # matrix cycles, at the clock that the power limit allows
+_STEP_US_PER_OUTPUT = 2.05e-5  # matrix cycles, at the clock that the power limit allows
 _L2_BYTES_PER_US = 85e3  # to one compute unit
-_LATENCY_US = 0.8
-_CLUSTER_US = 1.3
+_LATENCY_US = 0.68
+_TAIL_TILES = 0.2  # at the end, too few blocks are left to keep memory busy
+_CLUSTER_US = 1.8
 # Lines that do not start on 128 bytes take two requests, and in a list of groups few do.
-_LIST_LOAD_FACTOR = 1.5
+_LIST_LOAD_FACTOR = 1.57
 
 
 def estimate(
@@ -49,8 +50,11 @@ def estimate(
         shares = tiles * parts
         rounds = math.ceil(shares / units) if uniform else max(1, shares / units + 0.4)
         busy = max(rounds * (steps / parts * step + each), math.ceil(deepest / parts) * step + each)
+        tail = _TAIL_TILES * steps / parts * step
         extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * clustered
-        return _LAUNCH_US + (launches - 1) * _LIST_LAUNCH_US + extra + _soft_max(busy, memory)
+        return (
+            _LAUNCH_US + (launches - 1) * _LIST_LAUNCH_US + extra + _soft_max(busy, memory + tail)
+        )
 
     choices = [1]
     if not clustered and isinstance(signature.k_batch, int):

@@ -48,7 +48,7 @@ extern "C" __global__ __launch_bounds__(384, 1)
   }
   if (thread_idx() < kStages) {
     init_barrier(lds_address((char*)&lds.full[thread_idx()]), 1 + Config::kBlockScales * kWaveSize);
-    init_barrier(lds_address((char*)&lds.empty[thread_idx()]), kMathWarps * kCluster);
+    init_barrier(lds_address((char*)&lds.empty[thread_idx()]), kReleases);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   kCluster > 1 ? cluster_barrier() : __syncthreads();

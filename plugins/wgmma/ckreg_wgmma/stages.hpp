@@ -56,13 +56,14 @@ struct Ring {
   }
 };
 
-// Every block of the cluster writes to the stage, so each must hear that it is free.
+// Every thread may have read what came with the stage, so each arrives. The other block of a
+// cluster also copies to it, and hears from one lane of each warp.
+static_assert(kCluster <= 2);
+constexpr int kReleases = Config::kThreads + (kCluster - 1) * kMathWarps;
+
 CKREG_DEVICE void release(unsigned empty) {
-  static_assert(kCluster <= 2);
-  const unsigned lane = thread_idx() % kWaveSize;
-  __syncwarp();  // Every lane has read what came with it.
-  if (lane == 0) arrive(empty);
-  if (kCluster == 2 && lane == 1) arrive_in_block(empty, block_idx() % 2 ^ 1);
+  arrive(empty);
+  if (kCluster == 2 && thread_idx() % kWaveSize == 0) arrive_in_block(empty, block_idx() % 2 ^ 1);
 }
 
 // Operand 0 is A, 1 is B and 2 is C. The runtime puts three maps for each entry after the table.
