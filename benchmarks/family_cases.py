@@ -64,6 +64,11 @@ def rows(device: str, size: int) -> Iterator[Row]:
     m, n, k = size, size, size // 8
     a, b, bias, residual = random(m, k), random(n, k).T, random(n), random(m, n)
     yield Row(
+        f"gemm, bias {m}x{n}x{k}",
+        partial(ckreg.gemm, a, b, bias=bias),
+        {"addmm": partial(torch.addmm, bias, a, b)},
+    )
+    yield Row(
         f"gemm, bias, gelu, add {m}x{n}x{k}",
         partial(ckreg.gemm, a, b, bias=bias, activation="gelu", post_add=residual),
         {"addmm, gelu, add": lambda: functional.gelu(torch.addmm(bias, a, b)).add_(residual)},

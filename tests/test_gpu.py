@@ -75,6 +75,30 @@ def test_broadcast_inputs(name):
     assert torch.equal(ckreg.batched_gemm(a, b, instance=name), a @ b)
 
 
+@pytest.mark.parametrize(
+    "instance",
+    [
+        i
+        for i in INSTANCES
+        if i.op == "grouped_gemm_fixed_nk" and i.layout == "RCR" and i.dtype[1] in ("f16", "e4m3")
+    ],
+    ids=lambda i: i.name,
+)
+def test_hoppers_light_epilogue(instance):
+    vectors = {"scale_a": "m1", "scale_b": "g1n", "bias": "gn", "post_add": "m1", "alpha": ""}
+    kinds = [vectors, {"add": "mn"}] + [{"scale_a": "mK", "scale_b": "gKn"}] * (
+        instance.sum_bits is not None
+    )
+    for tensors, alpha in itertools.product(kinds, (0, -2)):
+        options = {"k_batch": 1, "activation": "relu"} | (
+            {} if "alpha" in tensors else {"alpha": alpha}
+        )
+        trial = Trial(
+            instance.dtype, memory=GPU, instance=instance, options=options, tensors=tensors
+        )
+        trial.grouped_gemm_fixed_nk(480, [7, 7, 300, 470], 328, 272)
+
+
 def test_work_goes_on_the_current_stream_and_does_not_wait():
     a, b, offsets = integers(64, 64), integers(2, 64, 64), int32(10, 64)
     late = torch.zeros_like(a)

@@ -18,6 +18,7 @@ _TAIL_TILES = 0.2  # at the end, too few blocks are left to keep memory busy
 _CLUSTER_US = 1.8
 # Lines that do not start on 128 bytes take two requests, and in a list of groups few do.
 _LIST_LOAD_FACTOR = 1.57
+_LIGHT_OPTIONS = {"scale_a", "scale_b", "alpha", "bias"}  # as a rule; see vectors.hpp
 
 
 def estimate(
@@ -39,8 +40,7 @@ def estimate(
     loads = (rows / across_n + cols / across_m) * LINE_BYTES / _L2_BYTES_PER_US
     loads *= _LIST_LOAD_FACTOR if listed else 1
     step = _soft_max(matrix, loads, _LATENCY_US / tile.stages)
-    scales = {"scale_a", "scale_b"} if signature.block_scales else set()
-    plain = signature.options <= scales and signature.dtype[2] != "f32"
+    plain = signature.options <= _LIGHT_OPTIONS and signature.dtype[2] != "f32"
     memory = signature.bytes_moved / (1e3 * device.arch.memory_gb_s)
     launches = math.ceil(max(1, signature.groups) / groups_a_launch)
 

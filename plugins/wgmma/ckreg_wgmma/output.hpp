@@ -1,8 +1,8 @@
-// Writes a tile. A plain 16-bit one leaves by tensor copies, which go on while the next is
-// multiplied. Any other goes through the shared epilogue.
+// Writes a tile. One of 16 bits with a light epilogue leaves by tensor copies, which go on while
+// the next is multiplied. Any other goes through the shared epilogue.
 #pragma once
 
-#include "consumer.hpp"
+#include "vectors.hpp"
 
 namespace wgmma {
 
@@ -80,14 +80,13 @@ CKREG_DEVICE void store_by_bands(const Config::Args& args, const Work& work, con
   block_barrier();
 }
 
-CKREG_DEVICE void store(const Config::Args& args, const Work& work, const Place& place,
-                        const Sums& sums, char* lds) {
-  const GemmOptions& options = args.header.options;
-  const int scale_terms = options.num_terms && options.terms[0].step == Step::kBlockScaleA ? 2 : 0;
-  if (options.num_terms > scale_terms || work.slots.count || options.output == DType::kF32 ||
-      work.tile.n % 8)
-    store_by_bands(args, work, place, sums, lds);
-  else if (options.output == DType::kF16)
+CKREG_DEVICE void store(const Config::Args& args, const Work& work, const Place& place, Sums& sums,
+                        char* lds) {
+  const DType output = args.header.options.output;
+  if (work.slots.count || output == DType::kF32 || work.tile.n % 8 || !is_light(args, work.tile))
+    return store_by_bands(args, work, place, sums, lds);
+  apply_light(args, work.tile, place, sums);
+  if (output == DType::kF16)
     store_plain<F16>(args, work.tile, place, sums, lds);
   else
     store_plain<BF16>(args, work.tile, place, sums, lds);

@@ -2,26 +2,10 @@
 // the total in f32. Meanwhile the other warpgroup has the cores.
 #pragma once
 
-#include "consumer.hpp"
 #include "scales.hpp"
+#include "vectors.hpp"
 
 namespace wgmma {
-
-// Scales the sums of 32 columns at a time, of which a lane reads the scale of one.
-template <int kCount>
-CKREG_DEVICE void scale_columns(const Config::Args& args, const Tile& tile, int first_col, int step,
-                                float (&partial)[kCount]) {
-#pragma unroll
-  for (int r = 0; r < kCount; r += 16) {
-    const int lane = thread_afresh() % kWaveSize;
-    const Scales b(args, tile, 1);
-    const int own =
-        load_global<int>(b.address(first_col + 2 * r + lane, tile.first_k + step * kBlockK));
-#pragma unroll
-    for (int e = 0; e < 16; ++e)
-      partial[r + e] *= bits_to_f32(shuffle(own, e / 4 * 8 + lane % 4 * 2 + e % 2));
-  }
-}
 
 CKREG_DEVICE void accumulate_fp8(const Config::Args& args, const Tile& tile, const Place& place,
                                  Ring& ring, Sums& sums) {
@@ -42,7 +26,13 @@ CKREG_DEVICE void accumulate_fp8(const Config::Args& args, const Tile& tile, con
       wait_for_batches<0>();
       pin(partial);
       if (part == kParts - 1) release(ring.empty());
-      if (by_column) scale_columns(args, tile, first_col, step, partial);
+      if (by_column) {
+        const Scales b(args, tile, 1);
+        const int k = tile.first_k + step * kBlockK;
+        by_columns(
+            partial, [&](int col) { return load_global<float>(b.address(first_col + col, k)); },
+            [](float& sum, float scale) { sum *= scale; });
+      }
 #pragma unroll
       for (int r = 0; r < kPartCols / 2; ++r)
         sums[part * kPartCols / 2 + r] += partial[r] * scales[r / 2 % 2];
