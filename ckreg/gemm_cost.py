@@ -34,7 +34,7 @@ def estimate(
     m, n, k = signature.m, signature.n, signature.k
     resident = tile.resident(compute, arch)  # blocks that hide each other's waits
     tiles = max(1, signature.groups * m.blocks(tile.block_m) * n.blocks(tile.block_n))
-    steps, deepest = k.blocks(tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
+    steps, deepest = k.blocks(tile.block_k), max(1, math.ceil(signature.deepest_k / tile.block_k))
 
     # One step: how long it keeps a compute unit busy, and how long a block takes over it.
     wave_side = 2 / (tile.waves[0] / tile.block_m + tile.waves[1] / tile.block_n)

@@ -78,6 +78,11 @@ class Signature:
         return {"A": self.a, "B": self.b, "C": self.c}
 
     @property
+    def deepest_k(self) -> int:
+        """Where offsets cut K it is a guess: a busy expert gets about twice the mean."""
+        return min(self.k.largest, 2 * self.k.typical) if self.cuts_k else self.k.largest
+
+    @property
     def bytes_moved(self) -> float:
         """If each input is read once and the output is written once."""
         a, b, c = map(dtypes.element_bytes, self.dtype)

@@ -56,10 +56,7 @@ TABLES: dict[str | None, Table] = {
             _unaligned(128, 128, 32, waves=(2, 4, 1), blocks_per_unit=1),
         ),
         "f32": (_F32[0], _fma(128, 128, 16, waves=(2, 4, 1), blocks_per_unit=1)),
-        "f64": (
-            _staged(64, 64, 16, atom="dmma", waves=(2, 2, 1), blocks_per_unit=3),
-            _async(128, 64, 16, atom="dmma", waves=(4, 2, 1), stages=4, blocks_per_unit=2),
-        ),
+        "f64": (_staged(64, 64, 16, atom="dmma", waves=(2, 2, 1), blocks_per_unit=3),),
         "i8": (
             _async(16, 64, 256, waves=(1, 2, 2), stages=4, blocks_per_unit=2),
             _async(128, 128, 128, waves=(2, 2, 1), stages=3, blocks_per_unit=2),

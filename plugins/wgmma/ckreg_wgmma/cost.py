@@ -31,7 +31,7 @@ def estimate(
     units = device.compute_units
     down, across = m.blocks(tile.block_m * across_m), n.blocks(tile.block_n * across_n)
     tiles = max(1, signature.groups * down * across * across_m * across_n)
-    steps, deepest = k.blocks(tile.block_k), max(1, math.ceil(k.largest / tile.block_k))
+    steps, deepest = k.blocks(tile.block_k), max(1, math.ceil(signature.deepest_k / tile.block_k))
 
     # Whole boxes of 64 rows are loaded and multiplied, but no empty ones.
     rows = min(tile.block_m, 64 * max(1, m.blocks(64)) / max(1, down))
