@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ckreg.emulator import banks, counting
 from ckreg.emulator.code_object import Kernel
 from ckreg.emulator.fault import Fault, Violation
 from ckreg.emulator.regions import GlobalMemory, Region
@@ -49,9 +50,11 @@ def launch(
     total = math.prod(grid)
     group_bytes = lds_bytes + threads * resources.scratch_bytes
     most = min(_BATCH_THREADS // (waves_per_group * size), _BATCH_BYTES // (group_bytes + 1) + 1)
+    counts = counting.CURRENT.get()
+    bank_counts = counts if kernel.target.family in banks.FAMILIES else None
     for batch in _split(total, most):
         groups = np.stack(np.unravel_index(batch, grid, order="F"), axis=1)  # [workgroup, axis]
-        shared = SharedMemory(lds_bytes, len(groups), waves_per_group, size)
+        shared = SharedMemory(lds_bytes, len(groups), waves_per_group, size, bank_counts)
         count = len(groups) * waves_per_group
         scratch = Storage(poisoned(count * size, -(-resources.scratch_bytes // 4)))
         memories = Memories(host, shared, scratch, constants.ctypes.data)
@@ -59,7 +62,7 @@ def launch(
         _start(kernel, waves, groups, threads, segment.ctypes.data)
         try:
             with np.errstate(all="ignore"):
-                Scheduler(kernel.program, waves, waves_per_group).run()
+                Scheduler(kernel.program, waves, waves_per_group, counts).run()
         except Violation as violation:
             raise _locate(violation, kernel, waves, groups) from None
 

@@ -21,6 +21,7 @@ class Block:
     label: str | None = None  # where that instruction may jump to
     condition: control.Condition | None = None
     steps: list[Step] | None = None
+    mnemonics: list[str] = field(default_factory=list)  # those with no effect here too
 
 
 class Program:
@@ -32,12 +33,13 @@ class Program:
         for label, line in _LINE.findall(text):
             block = self.blocks[-1]
             if label:
-                if block.lines:
+                if block.mnemonics:
                     self.blocks.append(Block())
                 self.labels[label] = len(self.blocks) - 1
                 continue
             line = line.rstrip()
             mnemonic, _, operand = line.partition(" ")
+            block.mnemonics.append(mnemonic)
             is_branch = mnemonic in control.BRANCHES or mnemonic == control.JUMP
             if is_branch or line == control.END or line in control.BARRIERS:
                 block.last = line

@@ -6,6 +6,7 @@ A set of waves is an integer with a bit for each.
 import numpy as np
 
 from ckreg.emulator import control
+from ckreg.emulator.counting import Counts
 from ckreg.emulator.fault import Violation
 from ckreg.emulator.program import Block, Program
 from ckreg.emulator.waves import Waves
@@ -15,7 +16,10 @@ MAX_INSTRUCTIONS = 2_000_000
 
 
 class Scheduler:
-    def __init__(self, program: Program, waves: Waves, waves_per_group: int) -> None:
+    def __init__(
+        self, program: Program, waves: Waves, waves_per_group: int, counts: Counts | None
+    ) -> None:
+        self._counts = counts
         self._program = program
         self._waves = waves
         self._live = (1 << waves.count) - 1
@@ -44,6 +48,8 @@ class Scheduler:
 
     def _execute(self, block: Block) -> None:
         waves, steps = self._waves, self._program.steps(block)
+        if self._counts:
+            self._counts.instructions.update(block.mnemonics * waves.running.bit_count())
         try:
             for step in steps:
                 step(waves)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ckreg.emulator import banks
+from ckreg.emulator.counting import Counts
 from ckreg.emulator.fault import Violation
 from ckreg.emulator.storage import Array, Storage, bit_flags, poisoned
 
@@ -32,7 +34,15 @@ class _Access(NamedTuple):
 
 
 class SharedMemory:
-    def __init__(self, size: int, num_groups: int, waves_per_group: int, wave_size: int) -> None:
+    def __init__(
+        self,
+        size: int,
+        num_groups: int,
+        waves_per_group: int,
+        wave_size: int,
+        counts: Counts | None,
+    ) -> None:
+        self._counts = counts
         self._size = size
         self._stride = -(-size // 16) * 16
         self._wave_size = wave_size
@@ -72,6 +82,10 @@ class SharedMemory:
                 f"the workgroup has {self._size} bytes",
                 int(threads[highest]),
             )
+        if self._counts:
+            cycles, conflicts = banks.count_cycles(addresses, size, threads, is_store)
+            self._counts.lds_cycles += cycles
+            self._counts.conflict_cycles += conflicts
         offsets: Array = self._bases.take(threads) + addresses
         self._log.append(_Access(text, is_store, size, offsets, threads, waves, low, high))
         if len(self._log) > self._log_limit:
