@@ -4,6 +4,8 @@ import argparse
 import re
 from collections import Counter
 
+import report
+
 import ckreg
 from ckreg import compiler, emulator, factory
 from ckreg.arch import ARCHS
@@ -71,10 +73,7 @@ def main() -> None:
     if not instances:
         parser.error("no instance passes these filters")
     for idx, instance in enumerate(instances):
-        row = describe(instance, filters["layout"].upper())
-        if not idx:
-            print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
-        print(f"| {' | '.join(map(str, row.values()))} |", flush=True)
+        report.print_row(describe(instance, filters["layout"].upper()), is_first=not idx)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,13 @@ def _to_numpy(array: Any) -> Any:
     return Torch("cpu").download(array.flatten().clone()).reshape(array.shape)
 
 
+def print_row(cells: Mapping[str, object], is_first: bool) -> None:
+    """In Markdown. The first row brings the heading with it."""
+    if is_first:
+        print(f"| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
+    print(f"| {' | '.join(map(str, cells.values()))} |", flush=True)
+
+
 class Table:
     """Prints Markdown, a row at a time. The ratio is the best peer's time over ckreg's."""
 
@@ -42,13 +49,10 @@ class Table:
         self.ratios: dict[str, float] = {}
 
     def add(self, case: str, ours: float, peers: Mapping[str, float], **notes: object) -> None:
-        if not self.ratios:
-            columns = ["case", "ckreg", *peers, "ratio", *notes]
-            print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+        is_first = not self.ratios
         self.ratios[case] = min(peers.values()) / ours
-        times = [f"{time:.4g}" for time in (ours, *peers.values())]
-        cells = [case, *times, f"{self.ratios[case]:.2f}", *map(str, notes.values())]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        times = {name: f"{time:.4g}" for name, time in {"ckreg": ours, **peers}.items()}
+        print_row({"case": case, **times, "ratio": f"{self.ratios[case]:.2f}", **notes}, is_first)
 
     def finish(self, without: str | None = None) -> None:
         print(f"\nGeometric mean: {geometric_mean(self.ratios.values()):.2f}")
