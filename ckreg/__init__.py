@@ -1,5 +1,8 @@
 """A registry and factory for compiled operator instances."""
 
+import importlib
+from typing import Any
+
 from ckreg import factory, ops
 from ckreg.emulation import emulate
 from ckreg.errors import (
@@ -21,6 +24,7 @@ from ckreg.ops.gemm_layernorm import gemm_layernorm
 from ckreg.ops.gemm_reduce import gemm_reduce
 from ckreg.ops.grouped_gemm import grouped_gemm
 from ckreg.ops.grouped_gemm_fixed_nk import grouped_gemm_fixed_nk
+from ckreg.ops.moe import moe
 from ckreg.registry import register
 
 __all__ = [
@@ -43,7 +47,17 @@ __all__ = [
     "grouped_gemm",
     "grouped_gemm_fixed_nk",
     "hookimpl",
+    "moe",
     "ops",
     "pack_int4",
     "register",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """These are slow to import, and most programs use none of them."""
+    if name in ("torch", "tuning"):
+        return importlib.import_module(f"ckreg.{name}")
+    if name in ("profile", "tune"):
+        return getattr(importlib.import_module("ckreg.tuning"), name)
+    raise AttributeError(f"module 'ckreg' has no attribute {name!r}")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ckreg import changes, choice, dispatch, emulation, loading, native
+from ckreg import changes, choice, dispatch, emulation, loading, native, watch
 from ckreg.devices import Device
 from ckreg.errors import ArgumentError, ArgumentTypeError
 from ckreg.instance import Estimate, Instance
@@ -34,21 +34,27 @@ class _Plan(NamedTuple):
 class Call:
     """An operation's function names its arrays and calls `run`; the instance then launches."""
 
-    __slots__ = ("_arrays", "_plan")
+    __slots__ = ("_arrays", "_plan", "inputs", "outputs")
     _plan: _Plan
 
     def __init__(self) -> None:
         self._arrays = native.module().OpenCall(dispatch.dispatcher())
+        self.inputs: dict[str, Tensor] = {}
+        self.outputs: dict[str, Tensor] = {}
 
     def input(self, name: str, array: object, rank: int | None = None) -> Tensor:
         """The first one decides the library and the device, which all others must share."""
-        return Tensor._make(self._arrays.input(name, array, -1 if rank is None else rank))
+        tensor = Tensor._make(self._arrays.input(name, array, -1 if rank is None else rank))
+        self.inputs[name] = tensor
+        return tensor
 
     def output(
         self, name: str, out: object, shape: Sequence[int], dtype: object, in_place: str = ""
     ) -> Tensor:
         """Checks `out`, or allocates it if it is None. It may be the input named `in_place`."""
-        return Tensor._make(self._arrays.output(name, out, shape, dtype, in_place))
+        tensor = Tensor._make(self._arrays.output(name, out, shape, dtype, in_place))
+        self.outputs[name] = tensor
+        return tensor
 
     def run(self, signature: AnySignature, *arguments: object, instance: object = None) -> None:
         """Refuses overlap, chooses an instance and calls its function with this and `arguments`.
@@ -126,6 +132,6 @@ def _make_plan(
         if not isinstance(kernel, PythonKernel):
             raise TypeError(f"kernel() gave {kernel!r}, but {instance.op} needs a PythonKernel")
         launchers = [(e, loading.launcher(e, device, bool(emulated))) for e in kernel.entry_points]
-        return _Plan(device, kernel.function, launchers)
+        return _Plan(device, watch.watched(kernel.function, instance, signature), launchers)
 
     return choice.prepare_best(signature, device, library, wanted, prepare)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ckreg import dtypes
 from ckreg.errors import ArgumentError
+from ckreg.example import Example
 from ckreg.signature import AnySignature
 
 if TYPE_CHECKING:
@@ -46,3 +47,4 @@ class Operation:
     problem: type[Problem]
     reference: Callable[..., Any]  # takes NumPy arrays and computes in float64
     cases: Callable[[Any], Iterable["Case"]] | None = None  # what `ckreg check` runs on an instance
+    example: Callable[[Any], Example] | None = None  # of a problem, for `profile` and `tune`

@@ -6,6 +6,7 @@ from ckreg.block_tile import BlockTile
 from ckreg.call import Call, Tensor
 from ckreg.compiler import compile_source, include_dir
 from ckreg.devices import Device
+from ckreg.example import Example, Random
 from ckreg.gemm_instance import GemmInstance
 from ckreg.instance import Estimate, Instance, Mismatch, Params, Rule
 from ckreg.kernel import CpuKernel, EntryPoint, GpuKernel, Prebuilt, PythonKernel, Source
@@ -25,6 +26,7 @@ __all__ = [
     "Device",
     "EntryPoint",
     "Estimate",
+    "Example",
     "Extent",
     "GemmInstance",
     "GpuKernel",
@@ -38,6 +40,7 @@ __all__ = [
     "Problem",
     "Product",
     "PythonKernel",
+    "Random",
     "Rule",
     "Signature",
     "Source",

@@ -9,6 +9,7 @@ from ckreg.ops import (
     gemm_reduce,
     grouped_gemm,
     grouped_gemm_fixed_nk,
+    moe,
 )
 from ckreg.ops._gemm import GemmOptions
 from ckreg.ops.batched_gemm import BatchedGemm
@@ -17,6 +18,7 @@ from ckreg.ops.gemm_layernorm import GemmLayernorm
 from ckreg.ops.gemm_reduce import GemmReduce
 from ckreg.ops.grouped_gemm import GroupedGemm
 from ckreg.ops.grouped_gemm_fixed_nk import GroupedGemmFixedNK
+from ckreg.ops.moe import Moe
 
 __all__ = [
     "BatchedGemm",
@@ -26,10 +28,11 @@ __all__ = [
     "GemmReduce",
     "GroupedGemm",
     "GroupedGemmFixedNK",
+    "Moe",
 ]
 
 
 @hookimpl
 def ckreg_operations() -> list[Operation]:
     modules = gemm, batched_gemm, grouped_gemm, grouped_gemm_fixed_nk, gemm_reduce, gemm_layernorm
-    return [module.OPERATION for module in modules]
+    return [module.OPERATION for module in (*modules, moe)]

@@ -1,17 +1,20 @@
 """The cpu backend: SIMD microkernels on a pool of threads."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import ckreg
-from ckreg.plugin import Arch, products_of
-from ckreg_cpu import catalogue
+from ckreg.plugin import Arch, Instance, products_of
+from ckreg_cpu import catalogue, experts
 from ckreg_cpu.instance import CpuGemm
 
 
 @ckreg.hookimpl
-def ckreg_instances(op: str, arch: Arch) -> Iterable[CpuGemm]:
+def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
     if arch.platform != "cpu":
         return ()
+    if op == "moe":
+        return experts.instances()
     return [
         CpuGemm(op, "cpu", arch.name, product.dtype, "***", params)
         for product in products_of(op)

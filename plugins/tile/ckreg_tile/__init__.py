@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import ckreg
-from ckreg.plugin import Arch, BlockGemm
-from ckreg_tile import tables
+from ckreg.plugin import Arch, BlockGemm, Instance
+from ckreg_tile import experts, tables
 
 
 class TileGemm(BlockGemm):
@@ -19,7 +20,8 @@ class TileGemm(BlockGemm):
 
 
 @ckreg.hookimpl
-def ckreg_instances(op: str, arch: Arch) -> Iterator[TileGemm]:
+def ckreg_instances(op: str, arch: Arch) -> Iterator[Instance[Any]]:
     if arch.platform != "cpu":
         yield from TileGemm.expand(op, "tile", arch, tables.TABLES[arch.matrix])
         yield from TileGemm.expand(op, "tile", arch, tables.any_strides(arch), any_strides=True)
+        yield from experts.instances(op, arch, TileGemm)
