@@ -41,6 +41,7 @@ DTYPES = {
         DType("i64", np.dtype(np.int64), 0, ("int64_t",)),
     )
 }
+NUMPY_DTYPES = {name: dtype.numpy for name, dtype in DTYPES.items()}
 # CK has one name for two formats, in which the same byte differs in value by a factor of two.
 FP8_FORMATS = {"ocp": ("e4m3", "e5m2"), "fnuz": ("e4m3fnuz", "e5m2fnuz")}
 TWO_FORMATS = dict(zip(("fp8", "bf8"), zip(*FP8_FORMATS.values(), strict=True), strict=True))

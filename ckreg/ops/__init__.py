@@ -1,5 +1,6 @@
 """The built-in operations. The registry loads this package as it does any plugin."""
 
+from ckreg.dtypes import NUMPY_DTYPES
 from ckreg.hooks import hookimpl
 from ckreg.operation import Operation
 from ckreg.ops import (
@@ -21,6 +22,7 @@ from ckreg.ops.grouped_gemm_fixed_nk import GroupedGemmFixedNK
 from ckreg.ops.moe import Moe
 
 __all__ = [
+    "NUMPY_DTYPES",
     "BatchedGemm",
     "Gemm",
     "GemmLayernorm",
