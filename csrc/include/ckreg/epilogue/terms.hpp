@@ -27,13 +27,12 @@ struct Terms {
       if (step >= Step::kAlpha) {
         change(band.afresh(), step, factor);
       } else if (!is_zero(factor)) {
-        with_element<Sum>(options.terms[idx].dtype, [&](auto element) {
-          const auto& own = afresh(args);
-          Matrix matrix = term_matrix(own, tile, own.header.options.terms[idx]);
-          matrix.row_stride = in_every_lane(matrix.row_stride);
-          matrix.col_stride = in_every_lane(matrix.col_stride);
-          combine(band.afresh(), element, step, matrix, tile.row + top, tile.col, factor);
-        });
+        const auto& own = afresh(args);
+        const Term& term = own.header.options.terms[idx];
+        Matrix matrix = term_matrix(own, tile, term);
+        matrix.row_stride = in_every_lane(matrix.row_stride);
+        matrix.col_stride = in_every_lane(matrix.col_stride);
+        combine(band.afresh(), term.dtype, step, matrix, tile.row + top, tile.col, factor);
       }
     }
   }
@@ -42,10 +41,9 @@ struct Terms {
   // An f64 activation is too long to have several copies of.
   static constexpr int kUnroll = sizeof(Value) == 4 ? Band::kWidth : 1;
 
-  template <class Element>
-  CKREG_DEVICE static void combine(const Band& band, Element element, Step step,
-                                   const Matrix& matrix, int first_row, int first_col,
-                                   Value factor) {
+  // Only the loads have a copy for each dtype, which keeps the compile short.
+  CKREG_DEVICE static void combine(const Band& band, DType dtype, Step step, const Matrix& matrix,
+                                   int first_row, int first_col, Value factor) {
     // Loads for this many rows are in flight at once. More would take registers from the sums of
     // the bands that are still to come.
     constexpr int kBatch = least(Band::kRows < Config::kBlockM ? 2 : 4,
@@ -54,16 +52,22 @@ struct Terms {
     const long long first =
         first_row * matrix.row_stride + (first_col + band.own_col()) * matrix.col_stride;
     if (band.own_col() >= band.cols) return;
-    using Items = Run<typename Element::Item, kWidth>;
     const auto stretch = [&](int row) -> Stretch<kWidth> {
       return {matrix.data, first + row * matrix.row_stride, matrix.col_stride,
               band.cols - band.own_col()};
     };
-    const auto update = [&](int row, const Items& items) {
+    const auto read = [&](auto element, int row, bool as_run) {
+      const auto items = stretch(row).load(element, as_run);
+      Values others;
+#pragma unroll
+      for (int e = 0; e < kWidth; ++e) others.at[e] = to_value<Value>(element, items.at[e]);
+      return others;
+    };
+    const auto update = [&](int row, const Values& others) {
       Values values = load_lds<Values>(band.at(row, band.own_col()));
 #pragma unroll
       for (int e = 0; e < kWidth; ++e) {
-        const Value other = to_value<Value>(element, items.at[e]);
+        const Value other = others.at[e];
         const Value addend = kIsComplex<Value> && step == Step::kAdd ? other : other * factor;
         values.at[e] = step == Step::kMultiply ? values.at[e] * other : values.at[e] + addend;
       }
@@ -71,19 +75,26 @@ struct Terms {
     };
 
     int row = band.own_row();
-    if (stretch(0).is_run(element) && matrix.row_stride % kWidth == 0) {
+    bool is_run;
+    with_element<Sum>(dtype, [&](auto element) { is_run = stretch(0).is_run(element); });
+    if (is_run && matrix.row_stride % kWidth == 0) {
 #pragma unroll 1
       for (; row + (kBatch - 1) * Band::kDown < band.rows; row += kBatch * Band::kDown) {
-        Items items[kBatch];
+        Values others[kBatch];
+        with_element<Sum>(dtype, [&](auto element) {
 #pragma unroll
-        for (int i = 0; i < kBatch; ++i)
-          items[i] = stretch(row + i * Band::kDown).load(element, true);
+          for (int i = 0; i < kBatch; ++i) others[i] = read(element, row + i * Band::kDown, true);
+        });
 #pragma unroll
-        for (int i = 0; i < kBatch; ++i) update(row + i * Band::kDown, items[i]);
+        for (int i = 0; i < kBatch; ++i) update(row + i * Band::kDown, others[i]);
       }
     }
 #pragma unroll 1
-    for (; row < band.rows; row += Band::kDown) update(row, stretch(row).load(element, false));
+    for (; row < band.rows; row += Band::kDown) {
+      Values others;
+      with_element<Sum>(dtype, [&](auto element) { others = read(element, row, false); });
+      update(row, others);
+    }
   }
 
   CKREG_DEVICE static void change(const Band& band, Step step, Value alpha) {

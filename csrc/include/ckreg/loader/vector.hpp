@@ -119,14 +119,12 @@ class VectorLoader {
     if (count <= 0) return words;
     const int whole = count * Stored::kBytes / 4u, rest = count % unsigned(kItemsPerWord);
     unsigned last = 0;
-    if constexpr (kItemsPerWord > 1) {
-#pragma unroll
-      for (int e = 0; e < kItemsPerWord - 1; ++e) {
-        const unsigned idx = least(whole * kItemsPerWord + e, count - 1);
-        const unsigned item =
-            load_global_wide<typename Stored::Item>(base, offset + idx * Stored::kBytes);
-        last |= (e < rest ? item : 0) << e * 8 * Stored::kBytes;
-      }
+#pragma unroll 1
+    for (int e = 0; e < rest; ++e) {
+      const unsigned at = offset + 4 * whole + e * Stored::kBytes;
+      if constexpr (kItemsPerWord > 1)
+        last |= unsigned(load_global_wide<typename Stored::Item>(base, at))
+                << e * 8 * Stored::kBytes;
     }
     if (whole > 0) {
 #pragma unroll

@@ -50,33 +50,28 @@ struct StagedPipeline {
       product.multiply_stage(stage(step));
     };
 
-    // Kept as a loop, since each copy of the masked load is long.
-#pragma unroll 1
-    for (int step = 0; step < 2; ++step) {
-      if (step == 1) store(0);
-      load(step);
-    }
-
     // Taking a step in each stage makes their places in LDS constants.
     constexpr int kTogether = Config::kBlockScales || Config::Atom::kIsPlain ? 1 : Config::kStages;
-    int step = 0;
+    // One loop takes the first steps and the last, since each copy of the masked load is long.
 #pragma unroll 1
-    for (; step + kTogether + 1 < whole_steps; step += kTogether)
+    for (int step = -2; step < steps; ++step) {
+      if (step == 0) {
+#pragma unroll 1
+        for (; step + kTogether + 1 < whole_steps; step += kTogether)
 #pragma unroll
-      for (int ahead = 0; ahead < kTogether; ++ahead) {
-        const int idx = step | ahead;
-        a.begin_step();
-        b.begin_step();
-        multiply(idx);
-        store(idx + 1);
-        load_whole(idx + 2);
-        Order::template apply<Product, LoaderA::kLoads + LoaderB::kLoads,
-                              LoaderA::kStores + LoaderB::kStores>();
+          for (int ahead = 0; ahead < kTogether; ++ahead) {
+            const int idx = step | ahead;
+            a.begin_step();
+            b.begin_step();
+            multiply(idx);
+            store(idx + 1);
+            load_whole(idx + 2);
+            Order::template apply<Product, LoaderA::kLoads + LoaderB::kLoads,
+                                  LoaderA::kStores + LoaderB::kStores>();
+          }
       }
-#pragma unroll 1
-    for (; step < steps; ++step) {
-      multiply(step);
-      if (step + 1 < steps) store(step + 1);
+      if (step >= 0) multiply(step);
+      if (step >= -1 && step + 1 < steps) store(step + 1);
       load(step + 2);
     }
   }
