@@ -30,6 +30,15 @@ class _Plan(NamedTuple):
     function: Callable[..., object]
     launchers: list[tuple[EntryPoint, Any]]
 
+    def launcher(self, entry: EntryPoint) -> Any:
+        for each, launcher in self.launchers:
+            if each is entry:  # as a rule, and comparing takes microseconds
+                return launcher
+        for each, launcher in self.launchers:
+            if each == entry:
+                return launcher
+        raise ArgumentError(f"{entry.symbol} is not among the kernel's entry_points.")
+
 
 class Call:
     """An operation's function names its arrays and calls `run`; the instance then launches."""
@@ -51,7 +60,10 @@ class Call:
     def output(
         self, name: str, out: object, shape: Sequence[int], dtype: object, in_place: str = ""
     ) -> Tensor:
-        """Checks `out`, or allocates it if it is None. It may be the input named `in_place`."""
+        """Checks `out`, or allocates it if it is None.
+
+        It may be the input named `in_place`, or any input if that is "*".
+        """
         tensor = Tensor._make(self._arrays.output(name, out, shape, dtype, in_place))
         self.outputs[name] = tensor
         return tensor
@@ -63,7 +75,8 @@ class Call:
         """
         place = self._arrays.begin()
         # An `instance` that cannot be hashed is no instance, which _make_plan will say.
-        make = _make_plan if isinstance(instance, Hashable) else _make_plan.__wrapped__
+        hashable = instance is None or isinstance(instance, Hashable)
+        make = _make_plan if hashable else _make_plan.__wrapped__
         self._plan = make(changes.count, signature, *place, emulation.TARGET.get(), instance)
         self._plan.function(self, *arguments)
 
@@ -81,18 +94,18 @@ class Call:
         A Tensor is passed as a pointer and None as a null one, an int as `long long`, a float as
         `float`, a NumPy scalar as its own type, and bytes as a struct aligned to 8.
         """
-        found = [launcher for each, launcher in self._plan.launchers if each == entry]
-        if not found:
-            raise ArgumentError(f"{entry.symbol} is not among the kernel's entry_points.")
+        launcher = self._plan.launcher(entry)
         if not 0 <= blocks <= loading.max_blocks(entry):
             raise ArgumentError(
                 f"{entry.symbol} takes 0 to {loading.max_blocks(entry)} blocks, not {blocks}."
             )
         if blocks:
-            self._arrays.launch(found[0], blocks, _pack(arguments))
+            self._arrays.launch(launcher, blocks, _pack(arguments))
 
 
 def _pack(arguments: Sequence[object]) -> bytes:
+    if len(arguments) == 1 and type(arguments[0]) is bytes:
+        return arguments[0]
     codes: list[str] = []
     values: list[object] = []
     for value in arguments:
@@ -128,7 +141,7 @@ def _make_plan(
     device = choice.device_of(platform, index, emulated)
 
     def prepare(instance: Instance[Any], _: Estimate) -> _Plan:
-        kernel = instance.kernel()
+        kernel = instance.kernel_for(signature)
         if not isinstance(kernel, PythonKernel):
             raise TypeError(f"kernel() gave {kernel!r}, but {instance.op} needs a PythonKernel")
         launchers = [(e, loading.launcher(e, device, bool(emulated))) for e in kernel.entry_points]

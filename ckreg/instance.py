@@ -101,6 +101,10 @@ class Instance(ABC, Generic[P]):
     def kernel(self) -> Kernel:
         """Describes the code to run, without compiling or loading it."""
 
+    def kernel_for(self, signature: Any) -> Kernel:
+        """The code for one supported call outside the GEMM family. Builds compile `kernel()`."""
+        return self.kernel()
+
     @abstractmethod
     def cost(self, signature: Any, device: Device) -> Estimate | float:
         """The estimated time of a supported call, in microseconds. The lowest is chosen."""

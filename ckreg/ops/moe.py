@@ -65,7 +65,7 @@ class MoeSignature(NamedTuple):
 
     def problem(self) -> "Moe":
         """One that has this signature, unless the arrays were strided."""
-        layout = "".join("R" if s.b.row_major else "C" for s in (self.first, self.second))
+        layout: Any = "".join("R" if s.b.row_major else "C" for s in (self.first, self.second))
         names = "dtype", "hidden", "intermediate", "experts", "top_k", "interleaved"
         tokens = self.first.m.largest // max(self.top_k, 1)
         return Moe(tokens=tokens, layout=layout, **{name: getattr(self, name) for name in names})

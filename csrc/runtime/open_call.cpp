@@ -23,7 +23,8 @@ py::tuple OpenCall::output(std::string name, py::object out, const Lengths& shap
       call_.outputs.emplace_back(make(out.is_none() ? nullptr : out.ptr(), label, shape, dtype));
   call_.overwrites |= !out.is_none();
   for (size_t idx = 0; idx < call_.as.size(); ++idx)
-    if (in_place == call_.as[idx].name.text && same_elements(call_.as[idx], view))
+    if ((in_place == "*" || in_place == call_.as[idx].name.text) &&
+        same_elements(call_.as[idx], view))
       replaced_[idx] = true;
   return describe(view);
 }

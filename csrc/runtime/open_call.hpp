@@ -18,7 +18,8 @@ class OpenCall {
 
   // A negative rank stands for any.
   py::tuple input(std::string name, py::object array, int rank);
-  // Allocates it if `out` is None. It may be the very elements of the input named `in_place`.
+  // Allocates it if `out` is None. It may be the very elements of the input named `in_place`, or of
+  // any if that is "*".
   py::tuple output(std::string name, py::object out, const Lengths& shape, py::handle dtype,
                    const std::string& in_place);
   py::tuple scratch(const Lengths& shape, py::handle dtype);
