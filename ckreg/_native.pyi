@@ -27,7 +27,7 @@ class Driver:
     def device_count(self) -> int: ...
     def describe(self, device: int, /) -> tuple[str, int]: ...
     def load(
-        self, device: int, code: bytes, symbol: str, threads: int, lds_bytes: int, /
+        self, device: int, code: bytes, symbol: str, threads: int, lds_bytes: int, overlaps: bool, /
     ) -> GpuFunction: ...
 
 class Plan:
@@ -38,6 +38,7 @@ class Plan:
         kernel: GpuKernel,
         gemm: _Launcher,
         rows: _Launcher | None,
+        copy: _Launcher | None,
         max_blocks: int,
         compute_units: int,
         k_batch: int,
@@ -77,3 +78,16 @@ class OpenCall:
     def scratch(self, shape: Sequence[int], dtype: object, /) -> _Tensor: ...
     def begin(self) -> tuple[str, int, str]: ...
     def launch(self, target: _Launcher, blocks: int, arguments: bytes, /) -> None: ...
+    def multiply(
+        self,
+        plan: Plan,
+        sizes: Sequence[int],
+        a: Sequence[int],
+        b: Sequence[int],
+        c: Sequence[int],
+        ends: int,
+        bias: Sequence[int] | None,
+        bias_dtype: str | None,
+        gate: tuple[int, int, bool, float, float, float] | None,
+        /,
+    ) -> None: ...

@@ -22,7 +22,7 @@ class Library:
     # Where DLPack's C interface is missing: an array's address, NumPy dtype, DLPack device type,
     # device index, shape and strides in bytes.
     describe: Callable[[Any], tuple[Any, ...]]
-    empty: Callable[..., Any]  # (an array on the device, shape, dtype= if it differs)
+    empty: Callable[..., Any]  # (an array on the device, *shape or (), dtype= if it differs)
     stream: Callable[[int], int]  # the handle of the current stream on a device
     grad_enabled: Callable[[], bool] | None = None  # set if arrays can be lazy or need gradients
     mark_written: Callable[[tuple[Any, ...]], None] | None = None
@@ -67,7 +67,7 @@ def _torch(torch: Any) -> Library:
         stream=lambda device: torch.cuda.current_stream(device).cuda_stream,
         grad_enabled=torch.is_grad_enabled,
         # Autograd must learn that a tensor it saved has been overwritten.
-        mark_written=torch.autograd.graph.increment_version,
+        mark_written=torch._C._increment_version,
     )
 
 
@@ -77,7 +77,8 @@ def _cupy(cupy: Any) -> Library:
     def describe(array: Any) -> tuple[Any, ...]:
         return array.data.ptr, array.dtype, device_type, array.device.id, array.shape, array.strides
 
-    def empty(like: Any, shape: tuple[int, ...], dtype: object = None) -> Any:
+    def empty(like: Any, *lengths: Any, dtype: object = None) -> Any:
+        shape = () if lengths == ((),) else lengths
         with like.device:
             return cupy.empty(shape, like.dtype if dtype is None else dtype)
 

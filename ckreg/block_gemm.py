@@ -17,8 +17,8 @@ from ckreg.signature import Operand, Signature
 
 Table = Mapping[Kind, Iterable[BlockTile]]
 
-# The header takes 392 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
-_TABLE_BYTES = {"hip": 3704, "cuda": 32368}
+# The header takes 424 bytes of kernel arguments. HIP is held to 4,096 of them, and CUDA to 32,764.
+_TABLE_BYTES = {"hip": 3672, "cuda": 32336}
 _ONE_ENTRY_BYTES = 336  # with a matrix for every term
 
 
@@ -96,6 +96,7 @@ class BlockGemm(GemmInstance[BlockTile]):
             symbol="block_gemm",
             threads=tile.waves[0] * tile.waves[1] * tile.waves[2] * arch.wave_size,
             dynamic_lds_bytes=tile.lds_bytes(compute) if arch.platform == "cuda" else 0,
+            overlaps=True,
             tile_m=tile.block_m,
             tile_n=tile.block_n,
             tile_k=tile.block_k,

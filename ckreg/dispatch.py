@@ -54,21 +54,16 @@ def _plan(
     if isinstance(kernel, PythonKernel):
         return _python_plan(kernel.function, signature)
     k_batch = signature.k_batch or estimate.k_batch
-    k_batch = runtime.STREAM_K if k_batch == "stream" else k_batch
     on_cpu = device.arch.platform == "cpu"
     if on_cpu and isinstance(kernel, CpuKernel):
         functions = (
             _cpu_function(kernel.library, name) for name in (kernel.symbol, kernel.rows_symbol)
         )
-        return runtime.Plan.cpu(*functions, k_batch, kernel.workspace_bytes)
+        parts = runtime.STREAM_K if k_batch == "stream" else k_batch
+        return runtime.Plan.cpu(*functions, parts, kernel.workspace_bytes)
     if on_cpu or not isinstance(kernel, GpuKernel):
         raise TypeError(f"kernel() gave {kernel!r}, which is no GEMM kernel for {device.arch}")
-
-    max_blocks = loading.max_blocks(kernel)
-    if kernel.blocks_per_unit:
-        max_blocks = kernel.blocks_per_unit * device.compute_units // kernel.cluster
-    gemm, rows = _launchers(instance, device, emulated)
-    return runtime.Plan.gpu(kernel, gemm, rows, max_blocks, device.compute_units, k_batch)
+    return loading.gemm_plan(kernel, device, emulated, k_batch)
 
 
 def _python_plan(function: Callable[..., object], signature: Signature) -> Callable[..., None]:
@@ -86,14 +81,5 @@ def _cpu_function(library: Path, symbol: str | None) -> int | None:
     return ctypes.cast(ctypes.CDLL(str(library))[symbol], ctypes.c_void_p).value if symbol else 0
 
 
-@functools.lru_cache(maxsize=256)
-def _launchers(instance: Instance[Any], device: Device, emulated: bool) -> tuple[Any, Any]:
-    """For the GEMM kernel, and for the row kernel if there is one."""
-    kernel = instance.kernel()
-    assert isinstance(kernel, GpuKernel)
-    launcher = functools.partial(loading.launcher, device=device, emulated=emulated)
-    return launcher(kernel), kernel.rows and launcher(kernel.rows)
-
-
 # A call that is under way keeps the old dispatcher, and so cannot leave its plan in the new one.
-changes.listeners += dispatcher.cache_clear, _launchers.cache_clear
+changes.listeners.append(dispatcher.cache_clear)

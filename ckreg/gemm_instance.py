@@ -36,9 +36,8 @@ class GemmInstance(Instance[P]):
             return None
         path = compiler.include_dir() / "ckreg" / "rows.hip"
         lds_bytes = 4 * _ROW_THREADS // 32 if ARCHS[self.arch].platform == "cuda" else 0
-        return EntryPoint(
-            Source(path, {"CKREG_THREADS": _ROW_THREADS}), "rows", _ROW_THREADS, lds_bytes
-        )
+        source = Source(path, {"CKREG_THREADS": _ROW_THREADS})
+        return EntryPoint(source, "rows", _ROW_THREADS, lds_bytes, overlaps=True)
 
     def all_rules(self) -> tuple[Rule, ...]:
         return (_FP8_FORMAT, *super().all_rules(), *_OPTION_RULES)

@@ -1,7 +1,7 @@
 """What an instance runs. The argument layouts are in <ckreg/gemm_args.hpp>."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -11,6 +11,9 @@ class Source:
 
     path: Path
     defines: Mapping[str, int | str]
+
+    def __hash__(self) -> int:
+        return hash((self.path, frozenset(self.defines.items())))
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class EntryPoint:
     symbol: str
     threads: int
     dynamic_lds_bytes: int
+    # It calls await_earlier_kernels() before it touches memory, and so may be started early.
+    overlaps: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,11 @@ class GpuKernel(EntryPoint):
     # On Hopper, the table may end with tensor maps of A, B and C for each entry, from a multiple of
     # 128 bytes into the argument. Each is given here as R or C, and the 128-byte lines of its box.
     tensor_maps: tuple[tuple[str, int], ...] = ()
+    copy: EntryPoint | None = None  # takes one `CopyArgs`, for an A or B that no map can take
 
     @property
     def entry_points(self) -> tuple[EntryPoint, ...]:
-        return (self, self.rows) if self.rows else (self,)
+        return tuple(entry for entry in (self, self.rows, self.copy) if entry)
 
 
 @dataclass(frozen=True)

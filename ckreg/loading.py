@@ -3,17 +3,34 @@
 import functools
 from typing import Any
 
-from ckreg import compiler, emulation, native
+from ckreg import changes, compiler, emulation, native
 from ckreg.devices import Device
-from ckreg.kernel import EntryPoint
+from ckreg.kernel import EntryPoint, GpuKernel
+from ckreg.signature import KBatch
+
+_OVERLAPPING_FAMILIES = ("hopper", "blackwell")
 
 
+@functools.lru_cache(maxsize=256)
 def launcher(entry: EntryPoint, device: Device, emulated: bool) -> Any:
     """What the runtime launches. Compiles it if need be."""
     code = compiler.code_object(entry.source, device.arch.name)
     if emulated:
         return emulation.launcher(entry, code)
-    return _load(device, code, entry.symbol, entry.threads, entry.dynamic_lds_bytes)
+    overlaps = entry.overlaps and device.arch.family in _OVERLAPPING_FAMILIES
+    return _load(device, code, entry.symbol, entry.threads, entry.dynamic_lds_bytes, overlaps)
+
+
+@functools.lru_cache(maxsize=256)
+def gemm_plan(kernel: GpuKernel, device: Device, emulated: bool, k_batch: KBatch) -> Any:
+    """What the runtime fills with a call's groups."""
+    runtime, blocks = native.module(), max_blocks(kernel)
+    if kernel.blocks_per_unit:
+        blocks = kernel.blocks_per_unit * device.compute_units // kernel.cluster
+    entries = kernel, kernel.rows, kernel.copy
+    launchers = [entry and launcher(entry, device, emulated) for entry in entries]
+    parts = runtime.STREAM_K if k_batch == "stream" else k_batch
+    return runtime.Plan.gpu(kernel, *launchers, blocks, device.compute_units, parts)
 
 
 def max_blocks(entry: EntryPoint) -> int:
@@ -22,7 +39,12 @@ def max_blocks(entry: EntryPoint) -> int:
 
 
 @functools.cache
-def _load(device: Device, code: bytes, symbol: str, threads: int, lds_bytes: int) -> Any:
+def _load(
+    device: Device, code: bytes, symbol: str, threads: int, lds_bytes: int, overlaps: bool
+) -> Any:
     """Once for all instances that share a binary, and for good: a graph may launch it later."""
     driver = native.module().driver(device.arch.platform)
-    return driver.load(device.index, code, symbol, threads, lds_bytes)
+    return driver.load(device.index, code, symbol, threads, lds_bytes, overlaps)
+
+
+changes.listeners += launcher.cache_clear, gemm_plan.cache_clear

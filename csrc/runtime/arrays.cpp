@@ -283,12 +283,15 @@ View Arrays::allocate(const View& like, DType dtype, std::span<const long long> 
     owner =
         py::array(dtypes_[int(dtype)].numpy, std::vector<py::ssize_t>(shape.begin(), shape.end()));
   } else {
+    // PyTorch parses separate lengths in two thirds of the time that a tuple takes.
     const py::tuple lengths = tuple_of(shape);
-    PyObject* arguments[] = {like.object, lengths.ptr(),
-                             PyTuple_GET_ITEM(library.dtypes.ptr(), int(dtype))};
-    if (arguments[2] == Py_None)
+    PyObject* arguments[View::kMaxRank + 2] = {like.object, lengths.ptr()};
+    std::copy_n(PySequence_Fast_ITEMS(lengths.ptr()), shape.size(), arguments + 1);
+    const size_t count = 1 + std::max<size_t>(shape.size(), 1);
+    arguments[count] = PyTuple_GET_ITEM(library.dtypes.ptr(), int(dtype));
+    if (arguments[count] == Py_None)
       fail(kArgumentTypeError, library.name, " has no dtype ", name_of(dtype), ".");
-    owner = owned(PyObject_Vectorcall(library.empty.ptr(), arguments, 2,
+    owner = owned(PyObject_Vectorcall(library.empty.ptr(), arguments, count,
                                       dtype == like.dtype ? nullptr : dtype_keyword_.ptr()));
   }
   return locate(owner, {"the new array"}, {0, View::kMaxRank});

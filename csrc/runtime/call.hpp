@@ -22,6 +22,7 @@ struct Call {
   std::vector<Matrix> matrices;  // [groups, options.num_matrices]
   GroupSource source = {};
   GemmOptions options = {};
+  Gating gating = {};
   std::optional<RowArgs> rows;
 
   std::vector<View> other_inputs, other_outputs, scratch;

@@ -129,7 +129,7 @@ std::pair<std::string, int> Driver::describe(int device) const {
 }
 
 GpuFunction Driver::load(int device, std::string code, const std::string& symbol, unsigned threads,
-                         unsigned dynamic_lds_bytes) {
+                         unsigned dynamic_lds_bytes, bool overlaps) {
   void*& context = contexts_[device];
   if (!is_hip_ && !context) {
     int handle = 0;
@@ -148,7 +148,7 @@ GpuFunction Driver::load(int device, std::string code, const std::string& symbol
     status = api_.set_function_attribute(handle, gpu::kCudaMaxDynamicLds, dynamic_lds_bytes);
   api_.exchange_capture_mode(&mode);
   check(status, ("loading kernel " + symbol).c_str());
-  return {this, device, context, handle, threads, dynamic_lds_bytes};
+  return {this, device, context, handle, threads, dynamic_lds_bytes, overlaps && !is_hip_};
 }
 
 void Driver::launch(const GpuFunction& function, unsigned blocks, std::span<char> arguments,
@@ -160,15 +160,26 @@ void Driver::launch(const GpuFunction& function, unsigned blocks, std::span<char
   void* extra[] = {reinterpret_cast<void*>(gpu::kLaunchBufferPointer), arguments.data(),
                    reinterpret_cast<void*>(gpu::kLaunchBufferSize), &size,
                    reinterpret_cast<void*>(constants_.launch_end)};
-  void* parameters[] = {arguments.data()};
+  void* whole[] = {arguments.data()};
+  void **const parameters = function.takes_tensor_maps ? whole : nullptr,
+               **const packed = function.takes_tensor_maps ? nullptr : extra;
   const DeviceScope scope(*this, function.device, function.context);
   gpu::Status status;
   {
     const py::gil_scoped_release release;  // A launch blocks while the queue is full.
-    status = api_.launch(function.handle, blocks, 1, 1, function.threads, 1, 1,
-                         function.dynamic_lds_bytes, stream,
-                         function.takes_tensor_maps ? parameters : nullptr,
-                         function.takes_tensor_maps ? nullptr : extra);
+    if (function.overlaps) {
+      static constexpr gpu::CudaLaunchAttribute kOverlap = {gpu::kCudaMayOverlap, {1}};
+      const gpu::CudaLaunch launch = {{blocks, 1, 1},
+                                      {function.threads, 1, 1},
+                                      function.dynamic_lds_bytes,
+                                      stream,
+                                      &kOverlap,
+                                      1};
+      status = api_.launch_configured(&launch, function.handle, parameters, packed);
+    } else {
+      status = api_.launch(function.handle, blocks, 1, 1, function.threads, 1, 1,
+                           function.dynamic_lds_bytes, stream, parameters, packed);
+    }
   }
   check(status, "launching a kernel");
 }

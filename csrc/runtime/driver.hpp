@@ -19,6 +19,7 @@ struct GpuFunction {
   int device;
   void *context, *handle;
   unsigned threads, dynamic_lds_bytes;
+  bool overlaps;  // it may start before the kernel ahead of it ends, and waits for that by itself
   // It has one argument, which CUDA may place after some padding to align it.
   bool takes_tensor_maps = false;
 };
@@ -41,7 +42,7 @@ class Driver {
   // The architecture's name and the number of multiprocessors.
   std::pair<std::string, int> describe(int device) const;
   GpuFunction load(int device, std::string code, const std::string& symbol, unsigned threads,
-                   unsigned dynamic_lds_bytes);
+                   unsigned dynamic_lds_bytes, bool overlaps);
   void launch(const GpuFunction& function, unsigned blocks, std::span<char> arguments,
               void* stream) const;
   // `target` lies on 64 bytes.

@@ -35,6 +35,8 @@ using Status = int;  // 0 is success
   X(encode_tensor_map, nullptr, "cuTensorMapEncodeTiled", void* map, int type, unsigned rank,     \
     void* address, const uint64_t* lengths, const uint64_t* strides, const unsigned* box,         \
     const unsigned* steps, int interleave, int swizzle, int l2_promotion, int fill)               \
+  X(launch_configured, nullptr, "cuLaunchKernelEx", const CudaLaunch* launch, void* function,     \
+    void** parameters, void** extra)                                                              \
   X(set_function_attribute, nullptr, "cuFuncSetAttribute", void* function, int attribute, int value)
 
 // hipDeviceProp_tR0600, of which only the architecture's name is read.
@@ -42,6 +44,19 @@ struct alignas(8) HipProperties {
   char before[1160];
   char arch_name[256];
   char after[56];
+};
+
+// CUlaunchAttribute and CUlaunchConfig.
+struct CudaLaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct CudaLaunch {
+  unsigned grid[3], block[3], lds_bytes;
+  void* stream;
+  const CudaLaunchAttribute* attributes;
+  unsigned num_attributes;
 };
 
 struct Functions {
@@ -61,6 +76,7 @@ constexpr size_t kLaunchBufferPointer = 1, kLaunchBufferSize = 2;
 constexpr int kRelaxedCapture = 2;
 constexpr int kCudaMajor = 75, kCudaMinor = 76;  // device attributes
 constexpr int kCudaMaxDynamicLds = 8;            // a function attribute
+constexpr int kCudaMayOverlap = 6;               // a launch attribute
 constexpr size_t kCudaTensorMapBytes = 128;
 constexpr int kCudaMapOfU8 = 0, kCudaMapOfU16 = 1, kCudaSwizzle128 = 3, kCudaPromote128 = 2,
               kCudaPromote256 = 3;

@@ -13,8 +13,6 @@ namespace {
 // Past this, K is cut into fewer parts than were asked for.
 constexpr long long kMaxPartialBytes = 2LL << 30;
 
-long long blocks_in(long long length, long long block) { return (length + block - 1) / block; }
-
 template <class T>
 char* append(char* cursor, const T* items, size_t count = 1) {
   return std::copy_n(reinterpret_cast<const char*>(items), count * sizeof(T), cursor);
@@ -60,7 +58,8 @@ void GpuPlan::run(Call& call, Arrays& arrays) const {
   const size_t map_bytes = tensor_maps.size() * gpu::kCudaTensorMapBytes;
   const int padding = map_bytes ? gpu::kCudaTensorMapBytes : 0;
   const size_t capacity =
-      std::max(table_bytes - padding, 0) / (entry_bytes(call.options) + map_bytes);
+      std::min<size_t>(std::max(table_bytes - padding, 0) / (entry_bytes(call.options) + map_bytes),
+                       copy.gpu ? kMaxCopies / 2 : INT_MAX);
   if (capacity == 0) fail(kDeviceError, "The kernel's table_bytes is too small for one group.");
   if (call.rows && !rows.gpu && !rows.emulated)
     fail(kDeviceError, "The instance has no row kernel, which ", call.op, " needs.");
@@ -76,7 +75,13 @@ void GpuPlan::run(Call& call, Arrays& arrays) const {
     long long tiles = 0;
     for (end = first; end < order.size() && end - first < capacity; ++end)
       if ((tiles += count_tiles(call.groups[uint32_t(order[end])], call.source)) > INT_MAX) break;
-    if (tiles > 0) submit(call, arrays, std::span(order).subspan(first, end - first));
+    if (tiles == 0) continue;
+    const auto entries = std::span(order).subspan(first, end - first);
+    const size_t scratch = call.scratch.size(), held = call.held.size();
+    if (copy.gpu) realign(call, arrays, entries);
+    submit(call, arrays, entries);
+    call.scratch.resize(scratch);
+    call.held.resize(held);
   }
 
   if (call.rows && call.rows->m > 0) {
@@ -86,7 +91,7 @@ void GpuPlan::run(Call& call, Arrays& arrays) const {
   }
 }
 
-// An operand that is empty, or has items wider than 2 bytes, gets no map.
+// An operand that is empty or unaligned, or has items wider than 2 bytes, gets no map.
 void GpuPlan::encode_maps(const Call& call, const Arrays& arrays, const Group& group,
                           char* target) const {
   const auto encode = [&](int idx, const Matrix& matrix, uint64_t rows, uint64_t cols, DType dtype,
@@ -95,6 +100,7 @@ void GpuPlan::encode_maps(const Call& call, const Arrays& arrays, const Group& g
     if (rows == 0 || cols == 0 || itemsize > 2 || (idx < 2 && call.source.count == 0)) return;
     const auto [row_major, lines] = tensor_maps[idx];
     const uint64_t line_stride = (row_major ? matrix.row_stride : matrix.col_stride) * itemsize;
+    if (!fits_tensor_map(matrix.data, line_stride, group_stride)) return;
     const TensorMap map = {matrix.data,
                            itemsize,
                            {row_major ? cols : rows, row_major ? rows : cols,
@@ -103,9 +109,10 @@ void GpuPlan::encode_maps(const Call& call, const Arrays& arrays, const Group& g
                            lines};
     gemm.gpu->driver->encode(*gemm.gpu, map, target + idx * gpu::kCudaTensorMapBytes);
   };
-  encode(0, group.a, group.m, group.k, call.first().dtype, call.source.a_stride);
+  const bool gated = call.gating.rows;
+  if (!gated) encode(0, group.a, group.m, group.k, call.first().dtype, call.source.a_stride);
   encode(1, group.b, group.k, group.n, call.b_dtype, call.source.b_stride);
-  encode(2, group.c, group.m, group.n, call.options.output, call.source.c_stride);
+  encode(2, group.c, group.m, group.n >> gated, call.options.output, call.source.c_stride);
 }
 
 void GpuPlan::submit(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const {
@@ -134,7 +141,7 @@ void GpuPlan::submit(Call& call, Arrays& arrays, std::span<const uint64_t> entri
       encode_maps(call, arrays, call.groups[idx], std::exchange(maps, maps + 3 * kMap));
   }
 
-  GemmHeader header = {call.options, call.source, {}, int(entries.size()), 0};
+  GemmHeader header = {call.options, call.source, {}, call.gating, int(entries.size()), 0};
   const auto launch = [&](long long shares) {
     header.num_blocks = std::min<long long>(shares, max_blocks);
     append(bytes, &header);
@@ -160,8 +167,6 @@ void GpuPlan::submit(Call& call, Arrays& arrays, std::span<const uint64_t> entri
   header.partials.strips =
       std::max(std::min<long long>(2 * compute_units / tiles, tile_m / 4), 1LL);
   launch(tiles * header.partials.strips);
-  call.scratch.pop_back();
-  call.held.pop_back();
 }
 
 }  // namespace ckreg

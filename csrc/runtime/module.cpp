@@ -49,8 +49,8 @@ std::unique_ptr<Plan> cpu_plan(uintptr_t gemm, uintptr_t rows, int k_batch,
 
 // `kernel` is a ckreg.kernel.GpuKernel.
 std::unique_ptr<Plan> gpu_plan(const py::object& kernel, const py::object& gemm,
-                               const py::object& rows, int max_blocks, int compute_units,
-                               int k_batch) {
+                               const py::object& rows, const py::object& copy, int max_blocks,
+                               int compute_units, int k_batch) {
   const auto positive = [&](const char* name) {
     const int value = kernel.attr(name).cast<int>();
     if (value < 1) fail(kDeviceError, "A kernel's ", name, " must be positive, not ", value, ".");
@@ -59,6 +59,7 @@ std::unique_ptr<Plan> gpu_plan(const py::object& kernel, const py::object& gemm,
   auto plan = std::make_unique<GpuPlan>();
   plan->gemm = Launcher::of(gemm);
   plan->rows = Launcher::of(rows);
+  plan->copy = Launcher::of(copy);
   plan->tile_m = positive("tile_m");
   plan->tile_n = positive("tile_n");
   plan->tile_k = positive("tile_k");
@@ -79,6 +80,8 @@ std::unique_ptr<Plan> gpu_plan(const py::object& kernel, const py::object& gemm,
       fail(kDeviceError, "tensor_maps has three entries or none, and only NVIDIA GPUs take them.");
     plan->gemm.gpu->takes_tensor_maps = true;
   }
+  if (!copy.is_none() && plan->tensor_maps.empty())
+    fail(kDeviceError, "Only a kernel with tensor_maps can have its operands copied.");
   plan->max_blocks = std::max(max_blocks, 1);
   plan->compute_units = compute_units;
   return plan;
@@ -156,7 +159,8 @@ PYBIND11_MODULE(_native, module) {
       .def("output", &OpenCall::output)
       .def("scratch", &OpenCall::scratch)
       .def("begin", &OpenCall::begin)
-      .def("launch", &OpenCall::launch);
+      .def("launch", &OpenCall::launch)
+      .def("multiply", &OpenCall::multiply);
 }
 
 }  // namespace ckreg

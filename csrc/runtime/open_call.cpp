@@ -49,6 +49,39 @@ void OpenCall::launch(const py::object& target, int blocks, std::string argument
   Launcher::of(target)(call_, blocks, arguments);
 }
 
+void OpenCall::multiply(const Plan& plan, const std::array<int, 4>& sizes, const Operand& a,
+                        const Operand& b, const Operand& c, long long ends,
+                        const std::optional<Operand>& bias, py::handle bias_dtype,
+                        const std::optional<GateFields>& gate) {
+  const auto matrix = [](const Operand& x) -> Matrix {
+    return {reinterpret_cast<char*>(x[0]), x[2], x[3]};
+  };
+  const auto [m, n, k, count] = sizes;
+  call_.groups = {{matrix(a), matrix(b), matrix(c), m, n, k, false}};
+  call_.source = {
+      Cut::kRows, count, reinterpret_cast<const int*>(ends), 1, 0, b[1] * first().itemsize, 0};
+  GemmOptions& options = call_.options = {};
+  options.output = call_.b_dtype = first().dtype;
+  options.alpha.real = 1;
+  if (bias) {
+    const DType dtype = arrays_.parse_dtype(bias_dtype);
+    options.terms[0] = {Step::kAdd, dtype, 0, 0, (*bias)[1] * arrays_.itemsize(dtype)};
+    options.num_terms = options.num_matrices = 1;
+    call_.matrices = {matrix(*bias)};
+  }
+  call_.gating = {};
+  if (gate) {
+    const auto [rows, activation, interleaved, limit, slope, shift] = *gate;
+    call_.gating = {reinterpret_cast<const int*>(rows),
+                    Step(int(Step::kRelu) + activation),
+                    interleaved,
+                    limit,
+                    slope,
+                    shift};
+  }
+  plan.run(call_, arrays_);
+}
+
 const View& OpenCall::first() const {
   if (call_.as.empty()) fail(kArgumentError, "A call needs an input first: it decides the device.");
   return call_.first();

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "plan.hpp"
@@ -27,6 +28,15 @@ class OpenCall {
   // Refuses overlap. Returns the platform, the device's index and the array library.
   py::tuple begin();
   void launch(const py::object& target, int blocks, std::string arguments) const;
+
+  // An address, and the strides in elements between groups, rows and columns.
+  using Operand = std::array<long long, 4>;
+  using GateFields = std::tuple<long long, int, bool, float, float, float>;  // those of Gating
+  // A GEMM in the first input's dtype, whose rows `ends` cuts. `sizes` are M, N, K and the groups.
+  void multiply(const Plan& plan, const std::array<int, 4>& sizes, const Operand& a,
+                const Operand& b, const Operand& c, long long ends,
+                const std::optional<Operand>& bias, py::handle bias_dtype,
+                const std::optional<GateFields>& gate);
 
  private:
   const View& first() const;

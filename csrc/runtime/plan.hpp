@@ -35,6 +35,15 @@ struct CpuPlan : Plan {
   void run(Call& call, Arrays& arrays) const override;
 };
 
+inline long long blocks_in(long long length, long long block) {
+  return (length + block - 1) / block;
+}
+
+// Strides are in bytes.
+inline bool fits_tensor_map(const char* data, uint64_t line_stride, uint64_t group_stride) {
+  return (reinterpret_cast<uintptr_t>(data) | line_stride | group_stride) % 16 == 0;
+}
+
 // A loaded kernel, or the emulator's stand-in for it.
 struct Launcher {
   std::optional<GpuFunction> gpu;
@@ -45,7 +54,7 @@ struct Launcher {
 };
 
 struct GpuPlan : Plan {
-  Launcher gemm, rows;
+  Launcher gemm, rows, copy;
   int tile_m, tile_n, tile_k, table_bytes;
   int slot_bytes;  // of a partial tile
   int max_blocks, compute_units;
@@ -61,6 +70,7 @@ struct GpuPlan : Plan {
   void run(Call& call, Arrays& arrays) const override;
 
  private:
+  void realign(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const;
   void encode_maps(const Call& call, const Arrays& arrays, const Group& group, char* target) const;
   long long count_tiles(const Group& group, const GroupSource& source) const;
   void submit(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const;

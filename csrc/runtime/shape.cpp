@@ -49,6 +49,13 @@ Shape::Extent extent(double typical, int largest) {
   return {std::min(bucket_near(typical), bucket_above(largest)), bucket_above(largest)};
 }
 
+// In one large product the number of waves decides the best tile, and buckets would hide it.
+Shape::Extent in_tiles(int size) {
+  if (size <= 512 || size > 16384) return extent(size, size);
+  const unsigned rounded = (size + 127) / 128 * 128;
+  return {rounded, rounded};
+}
+
 }  // namespace
 
 Shape shape_of(std::span<const Group> groups, const GroupSource& source, const Sizes& sizes) {
@@ -71,6 +78,11 @@ Shape shape_of(std::span<const Group> groups, const GroupSource& source, const S
     max_k = std::max(max_k, g.k);
   }
   if (outputs == 0) return {{a.finish(), b.finish(), c.finish()}, 0, {}};
+
+  if (source.cut == Cut::kBatch)
+    return {{a.finish(), b.finish(), c.finish()},
+            source.count <= 16 ? std::max(source.count, 1) : bucket_near(source.count),
+            {in_tiles(max_m), in_tiles(max_n), extent(max_k, max_k)}};
 
   // Only the device knows where offsets cut, so the parts are taken to be even.
   const double count = std::max(cuts_rows ? std::min(source.count, max_m) : source.count, 1);

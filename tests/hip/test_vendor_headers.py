@@ -30,6 +30,11 @@ CONSTANTS = {
         "kCudaMajor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
         "kCudaMinor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
         "kCudaMaxDynamicLds": "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
+        "kCudaMayOverlap": "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION",
+        "sizeof(CudaLaunchAttribute)": "sizeof(CUlaunchAttribute)",
+        "offsetof(CudaLaunchAttribute, value)": "offsetof(CUlaunchAttribute, value)",
+        "offsetof(CudaLaunch, stream)": "offsetof(CUlaunchConfig, hStream)",
+        "offsetof(CudaLaunch, num_attributes)": "offsetof(CUlaunchConfig, numAttrs)",
     },
 }
 LAUNCH_KEY_PREFIXES = {"hip": "HIP_LAUNCH_PARAM_", "cuda": "CU_LAUNCH_PARAM_"}

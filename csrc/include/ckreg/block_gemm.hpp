@@ -87,6 +87,7 @@ CKREG_DEVICE void block_gemm(const Config::Args& all_args, char* lds) {
   constexpr int kBandRows = Band<Config>::kRows;
   Scheduler scheduler;
   Tiles<Config> tiles;
+  await_earlier_kernels();
   while (true) {
     const Config::Args& args = afresh(all_args);
     Share share;

@@ -110,12 +110,24 @@ struct Partials {
   int strips;           // nonzero in the second launch, where a block takes 1 / strips of a tile
 };
 
+// Read by a kernel built with CKREG_GATED, which is the first product of an experts layer. Row r of
+// the product is row rows[r] of A. C has half its columns: from each g and u, which are its halves
+// or its even and odd columns, activation(slope * g) / slope * (u + shift), with g under `limit`
+// and u within it. The only term is a bias, if any, and K is not split.
+struct Gating {
+  const int* rows;
+  Step activation;
+  int interleaved;
+  float limit, slope, shift;
+};
+
 // The one argument of a GPU kernel is this header and then a table: an Entry for each group, and
 // after those each group's Group and extra matrices.
 struct GemmHeader {
   GemmOptions options;
   GroupSource source;
   Partials partials;
+  Gating gating;
   int num_entries;
   int num_blocks;  // the size of the grid
 };
@@ -129,6 +141,23 @@ template <int kTableBytes>
 struct GemmArgs {
   GemmHeader header;
   Entry table[kTableBytes / sizeof(Entry)];
+};
+
+// The argument of the kernel that copies operands to where tensor maps can take them. A copy's
+// lines are `pitch` apart, and each block fills kCopyBlockBytes of them.
+struct Copy {
+  const char* from;
+  char* to;
+  long long line_stride, group_stride, line_bytes, pitch;  // bytes
+  int lines, groups;
+  int block_end;  // a running total
+};
+
+constexpr int kMaxCopies = 136, kCopyBlockBytes = 16384;
+
+struct CopyArgs {
+  int count;
+  Copy copies[kMaxCopies];
 };
 
 // The argument of the kernel that follows gemm_reduce or gemm_layernorm, and works along the rows

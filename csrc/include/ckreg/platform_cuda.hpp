@@ -24,6 +24,14 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vec {
 CKREG_DEVICE unsigned thread_idx() { return threadIdx.x; }
 CKREG_DEVICE unsigned block_idx() { return blockIdx.x; }
 
+// A kernel that is launched with `overlaps` calls this before it touches memory. Its successor may
+// then be set up while it runs.
+CKREG_DEVICE void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // A kernel whose last warps have other work says how many threads come before them.
 CKREG_DEVICE void block_barrier() {
 #if defined(CKREG_BARRIER_THREADS)

@@ -33,6 +33,9 @@ using Vec = T __attribute__((ext_vector_type(kCount)));
 CKREG_DEVICE unsigned thread_idx() { return __builtin_amdgcn_workitem_id_x(); }
 CKREG_DEVICE unsigned block_idx() { return __builtin_amdgcn_workgroup_id_x(); }
 
+// See platform_cuda.hpp. Here kernels never overlap.
+CKREG_DEVICE void await_earlier_kernels() {}
+
 // These hide from the compiler that their result never changes, with statements that emit nothing.
 // What follows from it would otherwise be computed ahead of the loop over tiles, and held in
 // registers throughout. `afresh` takes the kernel's first argument.

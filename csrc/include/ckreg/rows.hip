@@ -135,6 +135,7 @@ CKREG_DEVICE void normalise(const RowArgs& args, const Team& team) {
 CKREG_KERNEL(ckreg::kRowThreads, 1) rows(CKREG_ARGUMENT ckreg::RowArgs args) {
   using namespace ckreg;
   CKREG_LDS(lds, kRowWaves * sizeof(float));
+  await_earlier_kernels();
   const bool by_wave = args.n <= kLongestForWave;
   const unsigned size = by_wave ? kWaveSize : kRowThreads, teams = by_wave ? kRowWaves : 1;
   const unsigned first = block_idx() * teams + by_wave * uniform(thread_idx() / kWaveSize);

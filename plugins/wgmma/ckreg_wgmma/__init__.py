@@ -37,7 +37,7 @@ TABLE = {
 }
 _MATH_THREADS, _THREADS = 256, 384
 # Of kernel arguments. A group's record and its three tensor maps take 480 bytes with no terms.
-_LIST_TABLE_BYTES, _ONE_ENTRY_BYTES, _GROUP_BYTES = 32312, 888, 480
+_LIST_TABLE_BYTES, _ONE_ENTRY_BYTES, _GROUP_BYTES = 32280, 856, 480
 
 
 class HopperGemm(GemmInstance[HopperTile]):
