@@ -15,7 +15,7 @@ execute_process(
 file(CONFIGURE OUTPUT products.inc CONTENT "${products}")
 target_include_directories(ckreg_cpu_settings INTERFACE "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_library(ckreg_cpu_kernels MODULE src/pool.cpp src/schedule.cpp src/split.cpp)
+add_library(ckreg_cpu_kernels MODULE src/layer.cpp src/pool.cpp src/schedule.cpp src/split.cpp)
 target_link_libraries(ckreg_cpu_kernels PRIVATE ckreg_cpu_settings)
 # Workers sleep inside the library, so it must never be unmapped.
 target_link_options(ckreg_cpu_kernels PRIVATE LINKER:-z,nodelete)

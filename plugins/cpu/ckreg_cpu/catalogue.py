@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 
-from ckreg.plugin import Params
+from ckreg.plugin import Params, products_of
 from ckreg_cpu.processor import ISAS
 
 
@@ -34,6 +34,7 @@ _STRATEGIES = (
     ((384, 1536, 512), STREAM_CROSSOVER),  # large groups, with 1 MiB of L2 or more
 )
 FULL_TABLE_KINDS = ("half", "f32", "f64")
+LAYER_PRODUCTS = [each for each in products_of("gemm") if each.kind in ("half", "f32")]
 
 
 def sum_bytes(kind: str) -> int:

@@ -18,6 +18,14 @@ CKREG_INLINE V times(V x, V y, std::integer_sequence<int, kLane...> lanes) {
          times_i(x, lanes) * __builtin_shufflevector(y, y, (kLane | 1)...);
 }
 
+template <class Value>
+void activate(Step step, const Sheet<Value>& x) {
+  if (step == Step::kRelu) x.update([](auto v, Index, Index) { return relu<Value>(v); });
+  if (step == Step::kGelu) x.update([](auto v, Index, Index) { return gelu<Value>(v); });
+  if (step == Step::kFastGelu) x.update([](auto v, Index, Index) { return fastgelu<Value>(v); });
+  if (step == Step::kSilu) x.update([](auto v, Index, Index) { return silu<Value>(v); });
+}
+
 class Output {
  public:
   TypedMatrix c;
@@ -117,14 +125,6 @@ class Output {
     for (int lane = 1; lane < kLanes<Value>; lane += 2) factor[lane] = scalar.imag;
     x.update(
         [factor](auto value, Index, Index) { return times(value, factor, LaneIndices<Value>{}); });
-  }
-
-  template <class Value>
-  static void activate(Step step, const Sheet<Value>& x) {
-    if (step == Step::kRelu) x.update([](auto v, Index, Index) { return relu<Value>(v); });
-    if (step == Step::kGelu) x.update([](auto v, Index, Index) { return gelu<Value>(v); });
-    if (step == Step::kFastGelu) x.update([](auto v, Index, Index) { return fastgelu<Value>(v); });
-    if (step == Step::kSilu) x.update([](auto v, Index, Index) { return silu<Value>(v); });
   }
 
   static bool is_zero(const Scalar& scalar) { return scalar.real == 0 && scalar.imag == 0; }

@@ -1,6 +1,7 @@
 // The functions that one instruction set exports. Each symbol spells out its parameters, as
 // ckreg_cpu/catalogue.py does, so a row on which the two disagree fails to load.
 #include "complex.hpp"
+#include "layer_steps.hpp"
 #include "rows.hpp"
 
 namespace ckreg::cpu::CKREG_ISA {
@@ -39,7 +40,22 @@ GemmKernel kernel_of() {
   CKREG_INSTANCE(CKREG_ISA, a, b, 0, 96, 384, 128)   \
   CKREG_INSTANCE(CKREG_ISA, a, b, 12, 384, 1536, 512)
 
-// CMake writes one of those two for each product of this build.
+#define CKREG_LAYER_SYMBOL(isa, dtype, streamed, rows, cols, depth) \
+  ckreg_moe_##dtype##_##isa##_##rows##x##cols##x##depth##_stream##streamed
+
+#define CKREG_LAYER(isa, dtype, streamed, rows, cols, depth)                                 \
+  CKREG_EXPORT int CKREG_LAYER_SYMBOL(isa, dtype, streamed, rows, cols,                      \
+                                      depth)(const LayerArgs* args) {                        \
+    return run_layer(layer_kernel<dtype, Strategy{streamed, {rows, cols, depth}}>(), *args); \
+  }
+
+#define CKREG_LAYERS(dtype)                         \
+  CKREG_LAYER(CKREG_ISA, dtype, 12, 192, 1536, 384) \
+  CKREG_LAYER(CKREG_ISA, dtype, 48, 48, 1536, 256)  \
+  CKREG_LAYER(CKREG_ISA, dtype, 0, 96, 384, 128)    \
+  CKREG_LAYER(CKREG_ISA, dtype, 12, 384, 1536, 512)
+
+// CMake writes one row or the full table for each product of this build, and the layers.
 #include "products.inc"
 
 #define CKREG_ROWS_SYMBOL(isa) ckreg_rows_##isa
