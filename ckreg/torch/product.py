@@ -1,0 +1,76 @@
+"""The four forms of grouped_mm, with no gradients. A bias here has three dimensions."""
+
+import torch
+from torch import Tensor
+
+from ckreg.errors import ArgumentError, ArgumentTypeError
+from ckreg.ops.batched_gemm import batched_gemm
+from ckreg.ops.grouped_gemm_fixed_nk import grouped_gemm_fixed_nk
+
+SINGLE_OR_LESS = (torch.bfloat16, torch.float16, torch.float32)
+_OUTPUTS = dict.fromkeys(SINGLE_OR_LESS, SINGLE_OR_LESS) | {torch.float64: (torch.float64,)}
+
+
+def multiply(
+    a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
+) -> Tensor:
+    shape = _checked_shape(a, b, offs, bias, out_dtype)
+    if offs is None:
+        return batched_gemm(a, b, bias=bias, out_dtype=out_dtype)
+    if a.ndim == 2:
+        return grouped_gemm_fixed_nk(a, b, offs, bias=bias, out_dtype=out_dtype)
+    # The offsets cut the columns of b, which are the rows of the transposed product.
+    out, bias = a.new_empty(shape, dtype=out_dtype), None if bias is None else bias.mT
+    grouped_gemm_fixed_nk(b.mT, a.mT, offs, bias=bias, out=out.mT, out_dtype=out_dtype)
+    return out
+
+
+def empty_result(
+    a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
+) -> Tensor:
+    return a.new_empty(_checked_shape(a, b, offs, bias, out_dtype), dtype=out_dtype)
+
+
+def _checked_shape(
+    a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
+) -> tuple[int, ...]:
+    _check_dtypes(a.dtype, b.dtype, out_dtype)
+    left, right = a.shape, b.shape
+    ranks = len(left), len(right)
+    if ranks[0] not in (2, 3) or ranks[1] not in (2, 3):
+        raise ArgumentError(f"mat_a and mat_b have {ranks} dimensions, but each must have 2 or 3.")
+    if left[-1] != right[-2]:
+        raise ArgumentError(
+            f"mat_a has {left[-1]} columns, but mat_b has {right[-2]} rows. "
+            "Pass weights that are stored (G, N, K) as a transposed view."
+        )
+    if (offs is None) != (ranks == (3, 3)):
+        raise ArgumentError("offs must be given if mat_a or mat_b has 2 dimensions, and only then.")
+    if offs is not None and offs.dtype != torch.int32:
+        raise ArgumentTypeError(f"offs has dtype {offs.dtype}, but must have torch.int32.")
+    if offs is not None and offs.ndim != 1:
+        raise ArgumentError(f"offs has {offs.ndim} dimensions, but must have 1.")
+
+    source, groups = ("mat_a", left[0]) if offs is None else ("offs", offs.shape[0])
+    for name, shape in ("mat_a", left), ("mat_b", right):
+        if len(shape) == 3 and shape[0] != groups:
+            raise ArgumentError(f"{name} has {shape[0]} groups, but {source} has {groups}.")
+    m, n = left[-2], right[-1]
+    if bias is not None:
+        full = groups, 1 if ranks == (2, 3) else m, 1 if ranks == (3, 2) else n
+        if bias.ndim != 3 or any(x != y and x != 1 for x, y in zip(bias.shape, full, strict=True)):
+            raise ArgumentError(
+                f"bias is read as {tuple(bias.shape)}, but must broadcast to {full}."
+            )
+    return (groups, m, n) if ranks[0] == ranks[1] else (m, n)
+
+
+def _check_dtypes(a: torch.dtype, b: torch.dtype, out: torch.dtype | None) -> None:
+    if a != b or a not in _OUTPUTS:
+        raise ArgumentTypeError(
+            f"mat_a has dtype {a} and mat_b has {b}, but they must share one of "
+            f"{', '.join(map(str, _OUTPUTS))}."
+        )
+    if out is not None and out not in _OUTPUTS[a]:
+        needed = " or ".join(map(str, _OUTPUTS[a]))
+        raise ArgumentTypeError(f"out_dtype is {out}, but for {a} it must be {needed}.")
