@@ -55,12 +55,12 @@ def _call(
     bias: Tensor | None = None,
     out_dtype: torch.dtype | None = None,
 ) -> Tensor:
-    if not torch.compiler.is_compiling() and modes.is_transformed():
+    if modes.is_transformed():
         return _Transformable.apply(a, b, offs, bias, out_dtype)
     if modes.needs_operator(a, b, offs, bias):
         return _OPERATOR(a, b, offs, bias, out_dtype)
     if modes.needs_gradient(a, b, bias):
-        return _Direct.apply(a, b, offs, bias, out_dtype)
+        return _apply_directly(a, b, offs, bias, out_dtype)
     return multiply(a, b, offs, bias, out_dtype)
 
 
@@ -112,6 +112,10 @@ class _Direct(torch.autograd.Function):  # type: ignore[misc]
         return out
 
     backward = staticmethod(_backward)
+
+
+# Function.apply only prepares for torch.func, which `_call` has ruled out, and then calls this.
+_apply_directly = super(torch.autograd.Function, _Direct).apply
 
 
 class _Transformable(torch.autograd.Function):  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """The gates of transformers that `ckreg.moe` computes, as its options."""
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -35,28 +36,23 @@ def _shifted(limit: float, slope: float, interleaved: bool = False) -> Options:
     return {"interleaved": interleaved, "limit": limit, "slope": slope, "shift": 1.0}
 
 
-# By where each is defined within transformers. Names spare importing every model.
-GATES: dict[tuple[str, str], Callable[[Any], Options | None]] = {
-    ("transformers.integrations.moe", "_default_apply_gate"): _activation,
-    **{
-        (f"transformers.models.{model}.modeling_{model}", f"{owner}._apply_gate"): options
-        for model, owner, options in [
-            ("gpt_oss", "GptOssExperts", lambda m: _shifted(m.limit, m.alpha, interleaved=True)),
-            (
-                "openai_privacy_filter",
-                "OpenAIPrivacyFilterExperts",
-                lambda m: _shifted(m.limit, m.alpha),
-            ),
-            (
-                "minimax_m3_vl",
-                "MiniMaxM3VLExperts",
-                lambda m: _shifted(m.swiglu_limit, m.swiglu_alpha),
-            ),
-            ("deepseek_v4", "DeepseekV4Experts", lambda m: _activation(m, limit=m.limit)),
-            ("hy_v4", "HYV4Experts", lambda m: {"limit": m.swiglu_limit}),
-            ("glm5_next", "Glm5NextTextExperts", lambda m: {"limit": m.swiglu_limit}),
-        ]
-    },
+def _in_model(model: str, owner: str) -> str:
+    return f"transformers.models.{model}.modeling_{model}:{owner}._apply_gate"
+
+
+# By where each is defined, which spares importing every model.
+GATES: dict[str, Callable[[Any], Options | None]] = {
+    "transformers.integrations.moe:_default_apply_gate": _activation,
+    _in_model("gpt_oss", "GptOssExperts"): lambda m: _shifted(m.limit, m.alpha, interleaved=True),
+    _in_model("openai_privacy_filter", "OpenAIPrivacyFilterExperts"): lambda m: _shifted(
+        m.limit, m.alpha
+    ),
+    _in_model("minimax_m3_vl", "MiniMaxM3VLExperts"): lambda m: _shifted(
+        m.swiglu_limit, m.swiglu_alpha
+    ),
+    _in_model("deepseek_v4", "DeepseekV4Experts"): lambda m: _activation(m, limit=m.limit),
+    _in_model("hy_v4", "HYV4Experts"): lambda m: {"limit": m.swiglu_limit},
+    _in_model("glm5_next", "Glm5NextTextExperts"): lambda m: {"limit": m.swiglu_limit},
 }
 
 
@@ -64,9 +60,13 @@ def options_of(module: Any) -> Options | None:
     """None unless the module's gate is known to be the same maths."""
     if not module.has_gate or "_apply_gate" in module.__dict__:
         return None
-    gate = type(module)._apply_gate
-    # A wrapper takes the name of the function that it wraps.
-    if hasattr(gate, "__wrapped__") or not hasattr(gate, "__qualname__"):
-        return None
-    known = GATES.get((gate.__module__, gate.__qualname__))
+    known = GATES.get(_gate_name(type(module)))
     return None if known is None else known(module)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _gate_name(kind: Any) -> str:
+    gate = kind._apply_gate
+    if not isinstance(gate, FunctionType) or hasattr(gate, "__wrapped__"):
+        return ""  # A wrapper takes the name of the function that it wraps.
+    return f"{gate.__module__}:{gate.__qualname__}"

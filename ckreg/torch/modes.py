@@ -11,7 +11,11 @@ _PLAIN = (Tensor, torch.nn.Parameter)
 
 def is_transformed() -> bool:
     """By torch.func or forward-mode AD, whose tangents a plain call would drop."""
-    return bool(torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0)
+    if forward_ad._current_level >= 0:
+        if torch.compiler.is_dynamo_compiling():
+            torch._dynamo.graph_break()  # A compiled operator would drop them too.
+        return True
+    return not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active()
 
 
 def needs_operator(*tensors: Tensor | None) -> bool:

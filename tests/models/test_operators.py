@@ -86,6 +86,17 @@ def test_torch_func(transform):
         torch.testing.assert_close(found, exact, rtol=0, atol=0)
 
 
+def test_a_tangent_survives_compilation():
+    a, b, offs = operands("2x3", (4, 2, 3), [1, 3], torch.float32, "cpu")
+
+    @torch.compile(backend="aot_eager")
+    def value_and_tangent(a):
+        return torch.func.jvp(lambda a: grouped_mm(a, b, offs=offs), (a,), (a,))
+
+    for found in value_and_tangent(a):
+        assert_equal(found, loop(a, b, offs=offs))
+
+
 def test_tracers_and_meta_tensors_see_the_operator():
     from torch.fx.experimental.proxy_tensor import make_fx
 

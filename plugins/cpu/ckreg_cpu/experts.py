@@ -30,9 +30,12 @@ _PRODUCTS = {product.dtype: product for product in catalogue.LAYER_PRODUCTS}
 class CpuLayer(Instance[catalogue.CpuParams]):
     rules = (HAS_ISA,)
 
+    @property
+    def symbol(self) -> str:
+        return f"ckreg_moe_{self.dtype[0]}_{self.params.label}"
+
     def kernel(self) -> PythonKernel:
-        symbol = f"ckreg_moe_{self.dtype[0]}_{self.params.label}"
-        return PythonKernel(functools.partial(_run, symbol))
+        return PythonKernel(functools.partial(_run, self.symbol))
 
     def cost(self, signature: MoeSignature, device: Device) -> float:
         product, halves = _PRODUCTS[self.dtype], (signature.first, signature.second)
