@@ -23,7 +23,8 @@ def fused_calls(monkeypatch):
 
 def assert_near(found, exact, dtype):
     """Within a few roundings of the largest element: cancellation leaves no bound on the rest."""
-    steps = 64 if dtype == torch.float32 else 4  # f32 sums round at every step
+    # A gradient passes through some 30 products, and an f32 sum of 64 terms rounds 8 times over.
+    steps = 256 if dtype == torch.float32 else 4
     allowed = steps * torch.finfo(dtype).eps * exact.abs().max().item()
     assert allowed > 0
     torch.testing.assert_close(found.to(exact.dtype), exact, rtol=0, atol=allowed)
