@@ -4,9 +4,9 @@ import ctypes
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ckreg import arrays, changes, choice, dtypes, emulation, loading, native
+from ckreg import arrays, changes, choice, dtypes, emulation, loading, native, watch
 from ckreg.devices import Device
 from ckreg.instance import Estimate, Instance
 from ckreg.kernel import CpuKernel, GpuKernel, PythonKernel
@@ -16,31 +16,54 @@ from ckreg.signature import Signature
 PLAN_CACHE_SIZE = 4096
 
 
+class Request(NamedTuple):
+    """What the runtime says of a call for which it has no plan."""
+
+    signature: Signature
+    device: Device
+    emulated: bool
+    library: str
+    wanted: object
+
+    def prepare(self) -> tuple[Instance[Any], Any]:
+        """The instance that runs it, and the plan."""
+
+        def plan(instance: Instance[Any], estimate: Estimate) -> tuple[Instance[Any], Any]:
+            return instance, _plan(self.signature, self.device, self.emulated, instance, estimate)
+
+        return choice.prepare_best(self.signature, self.device, self.library, self.wanted, plan)
+
+
 @functools.cache
 def dispatcher() -> Any:
-    return native.module().Dispatcher(
+    kind = native.module().Dispatcher
+    if watch.is_on():
+        from ckreg.tuning.watched_gemms import WatchedDispatcher as kind
+    return make_dispatcher(kind, lambda request: request.prepare()[1])
+
+
+def make_dispatcher(kind: Any, answer: Callable[[Request], Any]) -> Any:
+    def make_plan(
+        place: tuple[str, int],
+        emulated: tuple[str, int] | None,
+        library: str,
+        wanted: object,
+        shape: Sequence[Any],
+        **fields: Any,
+    ) -> Any:
+        signature = Signature.from_native(shape, **fields)
+        device = choice.device_of(*place, emulated)
+        return answer(Request(signature, device, bool(emulated), library, wanted))
+
+    return kind(
         dtypes=list(dtypes.DTYPES.values()),
         default_outputs=[product.dtype for product in PRODUCTS.values()],
         parse_dtype=dtypes.parse,
         library_of=arrays.library_of,
         emulation=emulation.TARGET,
-        make_plan=_make_plan,
+        make_plan=make_plan,
         max_plans=PLAN_CACHE_SIZE,
     )
-
-
-def _make_plan(
-    place: tuple[str, int],
-    emulated: tuple[str, int] | None,
-    library: str,
-    wanted: object,
-    shape: Sequence[Any],
-    **fields: Any,
-) -> Any:
-    signature = Signature.from_native(shape, **fields)
-    device = choice.device_of(*place, emulated)
-    prepare = functools.partial(_plan, signature, device, bool(emulated))
-    return choice.prepare_best(signature, device, library, wanted, prepare)
 
 
 def _plan(

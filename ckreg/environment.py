@@ -5,6 +5,8 @@ import re
 
 from ckreg.errors import ArgumentError
 
+OFF, ON = ("", "0", "off", "false"), ("1", "on", "true")
+
 
 def split(text: str) -> list[str]:
     """The words of a list, in lower case. Commas, semicolons or spaces part them."""
@@ -17,6 +19,6 @@ def words(name: str) -> list[str]:
 
 def switch(name: str) -> bool:
     value = os.environ.get(name, "").strip().lower()
-    if value not in ("", "0", "off", "false", "1", "on", "true"):
+    if value not in OFF + ON:
         raise ArgumentError(f"{name} must be 1 or 0, not {value!r}.")
-    return value in ("1", "on", "true")
+    return value in ON

@@ -1,4 +1,4 @@
-"""The exceptions and the warning that ckreg raises."""
+"""The exceptions and the warnings that ckreg raises."""
 
 import difflib
 from collections.abc import Collection
@@ -30,6 +30,14 @@ class DeviceError(Error):
 
 class PluginError(Error):
     """A plugin is broken, where that cannot be passed over."""
+
+
+class NumericsError(Error, ArithmeticError):
+    """CKREG_CHECK_NUMERICS found a NaN or an infinity."""
+
+
+class TuningWarning(UserWarning):
+    """A tuning record, a column of a problem file or the log could not be used."""
 
 
 class PluginWarning(UserWarning):

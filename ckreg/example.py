@@ -13,7 +13,7 @@ class Random:
     dtype: str
     strides: tuple[int, ...] | None = None  # elements; row-major if absent
     low: float = -1
-    high: float = 1
+    high: float = 1  # is not reached
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,10 @@ class Example:
     # is a few roundings of the result, too few for a sum.
     bound: Callable[..., Any] | None = None
     flops: float = 0
+    bytes_moved: float | None = None  # if it is not each input and each output once
+    # What to pass as `out`; its values are not used. Else the function's own result shapes it.
+    out: object = None
+    # Which inputs have the outputs' first axis, if each of its entries is computed on its own. A
+    # large problem is then checked on a few. Its reference and bound get those of these inputs,
+    # and get each other Random input as a stand-in with `shape`, `len` and `[index]`.
+    by_row: tuple[int, ...] = ()

@@ -1,6 +1,7 @@
 """The hooks that a plugin may implement. Each is called lazily, and for each plugin apart."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -24,3 +25,8 @@ def ckreg_operations() -> Iterable[Operation] | None:
 @_hookspec
 def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]] | None:
     """The plugin's instances of one operation for one architecture. Compiles nothing."""
+
+
+@_hookspec
+def ckreg_tuning_records(arch: Arch) -> Iterable[Path] | None:
+    """Files from `ckreg records export`. Records for other architectures are passed over."""

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -87,6 +88,11 @@ class Plugin:
                 found = self._ask(op, arch)
             self._shelves[op, arch.name] = found
         return self._shelves[op, arch.name]
+
+    def tuning_files(self, arch: Arch) -> list[Path]:
+        with self.guard(f"ckreg_tuning_records({arch})"):
+            return _collect(self._hooks.hook.ckreg_tuning_records(arch=arch), Path)
+        return []
 
     def _ask(self, op: str, arch: Arch) -> list["Shelf"]:
         alike = defaultdict(list)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ckreg import compiler, controls, registry
@@ -10,6 +10,7 @@ from ckreg.devices import Device
 from ckreg.errors import NoInstanceError
 from ckreg.instance import Estimate, Instance, Mismatch, Verdict
 from ckreg.signature import AnySignature
+from ckreg.tuning import lookup
 
 BROKEN = "plugin"  # the rule that an instance breaks if its own code raises
 # Most of a catalogue is for other dtypes and layouts. Naming those would bury the rest.
@@ -24,23 +25,40 @@ class Ranking:
     device: Device
     supported: tuple[tuple[Instance[Any], Estimate], ...]  # best first
     refused: tuple[tuple[Instance[Any], Verdict], ...]
+    tuned: lookup.Found | None = None  # the record that put the first one first
+    passed_over: tuple[str, ...] = ()  # why other records for this signature were not used
+
+    @property
+    def origin(self) -> str:
+        """What decided on the first of `supported`."""
+        pin = controls.first_match("pin", self.supported[0][0])
+        return (f"the pin {pin}, and then " if pin else "") + str(self.tuned or "the cost model")
 
     def __str__(self) -> str:
         total = len(self.supported) + len(self.refused)
         lines = [f"{self.signature} on {self.device.arch}"]
         lines.append(f"{len(self.supported)} of {total} instances support it")
+        if self.supported:
+            lines += f"Chosen by {self.origin}", *self.passed_over
         for place, (instance, cost) in enumerate(self.supported, 1):
             pin = controls.first_match("pin", instance)
             lines.append(f"{place:4}. {instance.name}" + (f", pinned by {pin}" if pin else ""))
             lines.append(f"      {cost}")
-        names = defaultdict(list)
-        for instance, verdict in self.refused:
-            names[verdict].append(instance.name)
-        for verdict, group in sorted(names.items(), key=lambda item: item[0].reason):
-            lines.append(f"{len(group):4} out, {verdict.reason}")
-            if verdict.rule not in _COUNTED_RULES:
-                lines += [f"      {name}" for name in group]
-        return "\n".join(lines)
+        return "\n".join(lines + reasons(self.refused, bool(self.supported)))
+
+
+def reasons(refused: Iterable[tuple[Instance[Any], Verdict]], brief: bool) -> list[str]:
+    """`brief` does not say which other dtypes there are, which matters only if nothing runs."""
+    names, lines = defaultdict(list), []
+    for instance, verdict in refused:
+        if brief and verdict.rule == "dtype":
+            verdict = Verdict("dtype", "dtype: they are for other types")
+        names[verdict].append(instance.name)
+    for verdict, group in sorted(names.items(), key=lambda item: item[0].reason):
+        lines.append(f"{len(group):4} out, {verdict.reason}")
+        if verdict.rule not in _COUNTED_RULES:
+            lines += [f"      {name}" for name in group]
+    return lines
 
 
 @dataclass(frozen=True)
@@ -86,7 +104,7 @@ def rank(
         pin = next((idx for idx, each in enumerate(pins) if each.matches(instance)), len(pins))
         if not (instance.repeatable or asked or pin < len(pins)):
             return Verdict.refusal("repeatable", Mismatch("bits that vary", "instance= or a pin"))
-        if no_compiler and not _is_built(instance):
+        if no_compiler and not _is_built(instance, signature):
             return Verdict("compiler", f"compiler: {no_compiler}")
         estimate = _estimate(instance, signature, device)
         ranked.append(((pin, estimate.microseconds, instance.name), (instance, estimate)))
@@ -121,8 +139,24 @@ def explain(
 ) -> Explanation:
     known = registry.current()
     op = known.operation(signature.op).name
-    rankings = tuple(rank(signature, d, known.instances(op, d.arch), library) for d in devices)
-    return Explanation(rankings, (*notes, *known.notes()))
+    rankings = (rank(signature, d, known.instances(op, d.arch), library) for d in devices)
+    return Explanation(tuple(map(with_records, rankings)), (*notes, *known.notes()))
+
+
+def with_records(ranking: Ranking) -> Ranking:
+    """Puts first the winner of the nearest tuning record that can still be used."""
+    passed_over = []
+    for found in lookup.find(ranking.signature, ranking.device) if ranking.supported else ():
+        from ckreg.tuning import winner
+
+        first = winner.of(found, ranking)
+        if isinstance(first, str):
+            passed_over.append(f"Passed over {found.place}: {first}")
+            continue
+        rest = (pair for pair in ranking.supported if pair[0] is not first[0])
+        ranking = replace(ranking, supported=(first, *rest), tuned=found)
+        break
+    return replace(ranking, passed_over=tuple(passed_over)) if passed_over else ranking
 
 
 def _estimate(instance: Instance[Any], signature: AnySignature, device: Device) -> Estimate:
@@ -133,6 +167,6 @@ def _estimate(instance: Instance[Any], signature: AnySignature, device: Device) 
     return estimate
 
 
-def _is_built(instance: Instance[Any]) -> bool:
-    entry_points = instance.kernel().entry_points
+def _is_built(instance: Instance[Any], signature: AnySignature) -> bool:
+    entry_points = instance.kernel_for(signature).entry_points
     return all(compiler.stored(entry.source, instance.arch) for entry in entry_points)

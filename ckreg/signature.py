@@ -39,7 +39,10 @@ class Operand(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """One of M, N and K over all groups, in buckets of 1, 2, 3, 4, 6, 8, 12, 16 and so on."""
+    """One of M, N and K over all groups, in buckets of 1, 2, 3, 4, 6, 8, 12, 16 and so on.
+
+    In a plain or batched product, an M or N from 512 to 16,384 rounds up to a multiple of 128.
+    """
 
     typical: int  # a mean that gives larger groups more weight, to the nearest bucket
     largest: int  # rounded up

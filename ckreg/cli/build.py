@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from rich.progress import track
 
-from ckreg import compiler, devices
+from ckreg import devices
 from ckreg.cli import filters
 from ckreg.compiler import batch, cache
 from ckreg.errors import Error
@@ -30,7 +30,7 @@ def build(
 def fill_cache(instances: Iterable[Instance[Any]], jobs: int | None = None) -> tuple[int, int]:
     """Returns how many kernels it compiled, and how many the instances have."""
     wanted = batch.jobs_for(instances)
-    needed = {key: job for key, job in wanted.items() if compiler.stored(*job) is None}
+    needed = batch.unbuilt(wanted)
     folder = cache.user_folder()
     try:
         for _ in track(

@@ -17,15 +17,20 @@ class Job(NamedTuple):
     arch: str
 
 
-def jobs_for(instances: Iterable[Instance[Any]]) -> dict[str, Job]:
+def jobs_for(instances: Iterable[Instance[Any]], signature: object = None) -> dict[str, Job]:
     """By fingerprint, so that instances which share a binary share a job."""
     jobs = {}
     for instance in instances:
-        for entry in instance.kernel().entry_points:
+        kernel = instance.kernel() if signature is None else instance.kernel_for(signature)
+        for entry in kernel.entry_points:
             if isinstance(entry.source, Source):
                 key = compiler.fingerprint(entry.source, instance.arch)
                 jobs[key] = Job(entry.source, instance.arch)
     return jobs
+
+
+def unbuilt(jobs: Mapping[str, Job]) -> dict[str, Job]:
+    return {key: job for key, job in jobs.items() if compiler.stored(*job) is None}
 
 
 def compile_into(

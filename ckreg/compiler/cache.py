@@ -1,18 +1,16 @@
 """Compressed code objects, one a file. A damaged file is a miss, and no lock is needed."""
 
-import contextlib
 import logging
-import os
-import uuid
 import zlib
 from pathlib import Path
 
 import platformdirs
 
+from ckreg import files
+
 
 def user_folder() -> Path:
-    home = os.environ.get("CKREG_HOME")
-    return (Path(home).expanduser() if home else platformdirs.user_cache_path("ckreg")) / "kernels"
+    return files.home(platformdirs.user_cache_path("ckreg")) / "kernels"
 
 
 def read(folder: Path, key: str) -> bytes | None:
@@ -26,14 +24,7 @@ def read(folder: Path, key: str) -> bytes | None:
 
 
 def write(folder: Path, key: str, code: bytes) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".{uuid.uuid4().hex}"
-    try:
-        partial.write_bytes(zlib.compress(key.encode() + b"\n" + code))
-        partial.replace(folder / key)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            partial.unlink()
+    files.write_whole(folder / key, zlib.compress(key.encode() + b"\n" + code))
 
 
 def write_if_possible(folder: Path, key: str, code: bytes) -> None:

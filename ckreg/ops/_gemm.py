@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
 from pydantic import BeforeValidator, Field
 
 from ckreg import dtypes, layouts, native
+from ckreg.example import Example
 from ckreg.instance import Instance
 from ckreg.operation import Problem
 from ckreg.signature import KBatch, Signature
@@ -17,6 +18,21 @@ Array = TypeVar("Array")
 Size = Annotated[int, Field(ge=0, lt=2**31)]
 Stride = Annotated[int, Field(gt=-(2**48), lt=2**48)]
 Sizes = tuple[int, int, int]  # M, N, K
+Activation = Literal["relu", "gelu", "fastgelu", "silu"]
+Term = Literal[
+    "conj_a",
+    "conj_b",
+    "alpha",
+    "beta",
+    "scale_a",
+    "scale_b",
+    "multiply",
+    "c",
+    "bias",
+    "add",
+    "post_multiply",
+    "post_add",
+]
 
 
 class GemmOptions(TypedDict, total=False):
@@ -43,7 +59,7 @@ class GemmOptions(TypedDict, total=False):
     c: Any
     bias: Any
     add: Any
-    activation: Literal["relu", "gelu", "fastgelu", "silu"] | None
+    activation: Activation | None
     post_multiply: Any
     post_add: Any
 
@@ -51,12 +67,20 @@ class GemmOptions(TypedDict, total=False):
 class GemmProblem(Problem):
     """Arrays are taken to start on 16 bytes, as every allocator's do.
 
-    Strides are leading strides in elements (bytes for i4), and packed if absent.
+    Strides are leading strides in elements (bytes for i4), and packed if absent. `epilogue` names
+    the options that a call gives, such as bias.
     """
 
     layout: Annotated[str, BeforeValidator(layouts.parse)] = "RCR"
     k_batch: Annotated[int, Field(ge=1)] | Literal["stream"] | None = None
     block_scales: bool = False
+    epilogue: tuple[Term, ...] = ()
+    activation: Activation | None = None
+
+    @property
+    def options(self) -> frozenset[str]:
+        implied = {"activation": self.activation, "scale_b": self.block_scales}
+        return frozenset([*self.epilogue, *filter(implied.get, implied)])
 
     def _signature(
         self,
@@ -84,6 +108,7 @@ class GemmProblem(Problem):
             "k_batch": self.k_batch,
             "block_scales": self.block_scales,
             "cuts_k": cut == "depth",
+            "options": self.options if self.epilogue or self.activation else frozenset(),
         }
         return Signature.from_native(shape, op=op, dtype=self.dtype, **options)
 
@@ -102,6 +127,12 @@ def cases(instance: Instance[Any]) -> Iterable["Case"]:
     from ckreg.testing.gemm_cases import gemm_cases  # which imports the operations
 
     return gemm_cases(instance)
+
+
+def example(problem: GemmProblem) -> Example:
+    from ckreg.tuning import gemm_example  # likewise
+
+    return gemm_example.example(problem)
 
 
 def _given(value: int | None, default: int) -> int:

@@ -1,15 +1,17 @@
 """batched_gemm: products of one shape, a fixed stride apart."""
 
-from typing import Any, Unpack
+from typing import Any, ClassVar, Unpack
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, Stride, cases
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, Stride, cases, example
 from ckreg.ops._reference import Part, Values, group_options, of_group, stacked
 from ckreg.signature import Signature
 
 
 class BatchedGemm(OneStride):
+    op: ClassVar[str] = "batched_gemm"
+
     batch: Size
     m: Size
     n: Size
@@ -21,7 +23,7 @@ class BatchedGemm(OneStride):
     def signature(self) -> Signature:
         groups = [((self.m, self.n, self.k), self._leading)]
         between = self.batch_stride_a, self.batch_stride_b, self.batch_stride_c
-        return self._signature(OPERATION.name, groups, "batch", self.batch, between)
+        return self._signature(self.op, groups, "batch", self.batch, between)
 
 
 def parts(a: Values, b: Values, **options: Any) -> list[Part]:
@@ -42,4 +44,4 @@ def batched_gemm(a: Array, b: Array, **options: Unpack[GemmOptions]) -> Array:
     return result
 
 
-OPERATION = Operation("batched_gemm", BatchedGemm, reference, cases)
+OPERATION = Operation(BatchedGemm.op, BatchedGemm, reference, cases, example)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Unpack
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, cases
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, cases, example
 from ckreg.ops._reference import Part, Values
 from ckreg.signature import Signature
 
@@ -30,4 +30,4 @@ def gemm(a: Array, b: Array, **options: Unpack[GemmOptions]) -> Array:
     return result
 
 
-OPERATION = Operation(Gemm.op, Gemm, reference, cases)
+OPERATION = Operation(Gemm.op, Gemm, reference, cases, example)

@@ -9,15 +9,21 @@ import numpy as np
 from ckreg import dispatch
 from ckreg.errors import ArgumentError
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, cases
+from ckreg.ops._gemm import Array, GemmOptions, cases, example
 from ckreg.ops._reference import Part, Values, wide
 from ckreg.ops.gemm import Gemm
+from ckreg.signature import Signature
 
 EPSILON = 1e-5  # PyTorch's; CK's is 1e-4
 
 
 class GemmLayernorm(Gemm):
     op: ClassVar[str] = "gemm_layernorm"
+
+    def signature(self) -> Signature:
+        """The product goes to a packed workspace, however the output lies."""
+        packed = self.model_copy(update={"layout": f"{self.layout[:2]}R", "stride_c": None})
+        return Gemm.signature(packed)
 
 
 def reference(
@@ -55,4 +61,4 @@ def gemm_layernorm(
     return result
 
 
-OPERATION = Operation(GemmLayernorm.op, GemmLayernorm, reference, cases)
+OPERATION = Operation(GemmLayernorm.op, GemmLayernorm, reference, cases, example)

@@ -8,7 +8,7 @@ import numpy as np
 from ckreg import dispatch
 from ckreg.errors import ArgumentError
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, cases
+from ckreg.ops._gemm import Array, GemmOptions, cases, example
 from ckreg.ops._reference import Part, Values
 from ckreg.ops.gemm import Gemm
 
@@ -50,4 +50,4 @@ def gemm_reduce(
     return results
 
 
-OPERATION = Operation(GemmReduce.op, GemmReduce, reference, cases)
+OPERATION = Operation(GemmReduce.op, GemmReduce, reference, cases, example)

@@ -1,19 +1,21 @@
 """grouped_gemm: a list of products, each with its own sizes and strides."""
 
 from collections.abc import Iterable
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 from pydantic import model_validator
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, GemmProblem, Size, Stride, cases
+from ckreg.ops._gemm import Array, GemmOptions, GemmProblem, Size, Stride, cases, example
 from ckreg.ops._reference import Part, Values
 from ckreg.signature import Signature
 
 
 class GroupedGemm(GemmProblem):
     """Each list has an entry a group."""
+
+    op: ClassVar[str] = "grouped_gemm"
 
     m: tuple[Size, ...]
     n: tuple[Size, ...]
@@ -33,7 +35,7 @@ class GroupedGemm(GemmProblem):
     def signature(self) -> Signature:
         leading = [s or [None] * len(self.m) for s in (self.stride_a, self.stride_b, self.stride_c)]
         sizes = zip(self.m, self.n, self.k, strict=True)
-        return self._signature(OPERATION.name, zip(sizes, zip(*leading, strict=True), strict=True))
+        return self._signature(self.op, zip(sizes, zip(*leading, strict=True), strict=True))
 
 
 def parts(a: Iterable[Values], b: Iterable[Values], **options: Any) -> list[Part]:
@@ -62,4 +64,4 @@ def grouped_gemm(
     return results
 
 
-OPERATION = Operation("grouped_gemm", GroupedGemm, reference, cases)
+OPERATION = Operation(GroupedGemm.op, GroupedGemm, reference, cases, example)

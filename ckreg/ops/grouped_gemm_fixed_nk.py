@@ -1,14 +1,14 @@
 """grouped_gemm_fixed_nk: one matrix cut into groups, by offsets that stay on the device."""
 
 import itertools
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 from pydantic import model_validator
 
 from ckreg import dispatch
 from ckreg.operation import Operation
-from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, cases
+from ckreg.ops._gemm import Array, GemmOptions, OneStride, Size, cases, example
 from ckreg.ops._reference import Part, Values, group_options, stacked
 from ckreg.signature import Signature
 
@@ -18,6 +18,8 @@ class GroupedGemmFixedNK(OneStride):
 
     A real call keeps those on the device, so only their count and sum affect the choice.
     """
+
+    op: ClassVar[str] = "grouped_gemm_fixed_nk"
 
     m: tuple[Size, ...] | Size
     n: Size
@@ -36,8 +38,8 @@ class GroupedGemmFixedNK(OneStride):
         m, k = (axis if isinstance(axis, tuple) else (axis,) for axis in (self.m, self.k))
         groups = [((sum(m), self.n, sum(k)), self._leading)]
         if isinstance(self.m, tuple):
-            return self._signature(OPERATION.name, groups, "rows", len(m), (0, None, 0))
-        return self._signature(OPERATION.name, groups, "depth", len(k), (0, 0, None))
+            return self._signature(self.op, groups, "rows", len(m), (0, None, 0))
+        return self._signature(self.op, groups, "depth", len(k), (0, 0, None))
 
 
 def cuts(offsets: Values, length: int) -> list[slice]:
@@ -78,4 +80,4 @@ def grouped_gemm_fixed_nk(
     return result
 
 
-OPERATION = Operation("grouped_gemm_fixed_nk", GroupedGemmFixedNK, reference, cases)
+OPERATION = Operation(GroupedGemmFixedNK.op, GroupedGemmFixedNK, reference, cases, example)

@@ -56,4 +56,13 @@ def cases(instance: plugin.Instance[Any]) -> Iterator[testing.Case]:
         yield from testing.array_cases(instance, reglu, shape, shape)
 
 
-OPERATION = plugin.Operation("reglu", Reglu, lambda gate, up: np.maximum(gate, 0) * up, cases)
+def example(problem: Reglu) -> plugin.Example:
+    shape = problem.rows, problem.cols
+    return plugin.Example(reglu, [plugin.Random(shape, dtype) for dtype in problem.dtype[:2]])
+
+
+def reference(gate: Any, up: Any) -> Any:
+    return np.maximum(gate, 0) * up
+
+
+OPERATION = plugin.Operation("reglu", Reglu, reference, cases, example)

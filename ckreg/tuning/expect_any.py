@@ -1,0 +1,93 @@
+"""Holds any operation's outputs to its own reference."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ckreg.dtypes import DTYPES
+from ckreg.example import Example
+from ckreg.operation import Operation
+from ckreg.ops._reference import Values, wide
+from ckreg.testing.compare import steps_bound
+from ckreg.tuning.arrays import Array, leaves, mapped
+from ckreg.tuning.expected import Expected, Piece
+from ckreg.tuning.operands import Operands, specs
+from ckreg.tuning.places import Place
+
+_ELEMENTS = 2**23  # that a reference is given, if the Example lets it take some rows only
+_LEAST_ROWS = 3
+_HOST_BYTES = 32  # for each element: its float64 value, and a few temporaries
+
+
+class _StandIn:
+    """A large input, of which the reference fetches what it needs."""
+
+    def __init__(self, place: Place, view: Any) -> None:
+        self._place, self._view, self.shape = place, view, tuple(view.shape)
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, index: Any) -> Values:
+        return _values(self._place, self._view[index])
+
+
+def host_bytes(example: Example) -> int:
+    """About what the reference needs."""
+    return 0 if example.by_row else _HOST_BYTES * _elements([example.inputs, example.options])
+
+
+def expect(operation: Operation, operands: Operands) -> Expected:
+    """The inputs must be fresh."""
+    place, example, outputs = operands.place, operands.example, operands.outputs
+    rows = _some_rows(example)
+
+    def on_host(argument: Any, is_by_row: bool = False) -> Any:
+        def one(value: Any) -> Any:
+            if not isinstance(value, Array):
+                return value
+            if rows is None or is_by_row:
+                return _values(place, value.view if rows is None else value.view[rows])
+            return _StandIn(place, value.view)
+
+        return mapped(argument, one)
+
+    inputs = [on_host(x, idx in example.by_row) for idx, x in enumerate(operands.inputs)]
+    options = on_host(operands.options)
+    # Before the reference, in case that one works in place.
+    bounds = list(leaves(example.bound(*inputs, **options))) if example.bound else None
+    exacts = [wide(each) for each in leaves(operation.reference(*inputs, **options))]
+    if bounds is None:
+        samples = (np.empty(0, DTYPES[each.spec.dtype].numpy) for each in outputs)
+        bounds = list(map(steps_bound, samples, exacts))
+    seen = [each.view if rows is None else each.view[rows] for each in outputs]
+    pieces = [
+        Piece(f"output {idx}", view, exact, np.asarray(bound, np.float64))
+        for idx, (view, exact, bound) in enumerate(zip(seen, exacts, bounds, strict=True))
+    ]
+    if rows is None:
+        return Expected(place, "in full, against the float64 reference", pieces)
+    method = f"on {len(seen[0])} rows, against the float64 reference"
+    return Expected(place, method, pieces, [each.view for each in outputs])
+
+
+def _values(place: Place, view: Any) -> Values:
+    """A copy, since a call may work in place."""
+    values = place.fetch(view)
+    return values.copy() if values.dtype.kind in "iu" else wide(values)
+
+
+def _elements(value: object) -> int:
+    return sum(math.prod(spec.shape) for spec in specs(value))
+
+
+def _some_rows(example: Example) -> slice | None:
+    total = _elements(example.inputs)
+    if not example.by_row or total <= _ELEMENTS:
+        return None
+    own = [example.inputs[idx] for idx in example.by_row]
+    rows, spare = specs(own)[0].shape[0], _ELEMENTS - (total - _elements(own))
+    wanted = max(_LEAST_ROWS, spare * rows // max(_elements(own), 1))
+    step = max(1, (rows - 1) // (wanted - 1))
+    return slice((rows - 1) % step, None, step)

@@ -1,0 +1,115 @@
+"""The runtime's dispatcher, with CKREG_LOG and CKREG_CHECK_NUMERICS around each GEMM call."""
+
+import functools
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from ckreg import _native, dispatch, emulation, watch
+from ckreg.instance import Instance
+from ckreg.ops._reference import TENSORS
+from ckreg.products import GEMM_OPS
+from ckreg.tuning import gemm_problem, log, numerics
+
+_VECTORS = {"gemm_layernorm": ("weight", "shift")}
+
+
+class _Stopped(Exception):
+    """Carries a Request out of the runtime, before any launch."""
+
+
+def _stop(request: dispatch.Request) -> None:
+    raise _Stopped(request)
+
+
+class WatchedDispatcher(_native.Dispatcher):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._log, self._checks = log.current(), watch.checks_numerics()
+        self._prober = dispatch.make_dispatcher(_native.Dispatcher, _stop)
+
+    def call(self, op: str, *given: Any) -> Any:
+        run = getattr(_native.Dispatcher, op)
+        if watch.PAUSED.get():
+            return run(self, *given)
+        # An iterator would be spent after the first look.
+        *arguments, options = map(_listed, given)
+        options = {name: _listed(value) for name, value in options.items()}
+
+        @functools.cache
+        def request() -> dispatch.Request | None:
+            """Raises for bad arguments as the call would. A call with no groups has none."""
+            try:
+                run(self._prober, *arguments, options)
+            except _Stopped as stopped:
+                found: dispatch.Request = stopped.args[0]
+                return found
+            return None
+
+        def instance() -> Instance[Any]:
+            found = request()
+            assert found is not None
+            return found.prepare()[0]
+
+        if self._log:
+            self._write_down(self._log, op, arguments, options, request)
+        if self._checks and not numerics.is_capturing() and request():
+            numerics.require_finite("input", _read(op, arguments, options), instance)
+        result = run(self, *arguments, options)
+        if self._checks:
+            numerics.require_finite("output", {"out": result}, instance)
+        return result
+
+    @staticmethod
+    def _write_down(
+        book: log.Log, op: str, arguments: Sequence[Any], options: dict[str, Any], request: Any
+    ) -> None:
+        named = {name: value for name, value in options.items() if name not in ("alpha", "beta")}
+        outline = op, emulation.TARGET.get(), *options, _outline([*arguments, *named.values()])
+        if book.is_new(outline) and (found := request()):
+            on_host = found.emulated or found.device.arch.platform == "cpu"
+            problem = gemm_problem.problem_of(found.signature, arguments, options, on_host)
+            book.add(found.signature, found.device, problem)
+
+
+for _op in GEMM_OPS:
+    setattr(WatchedDispatcher, _op, functools.partialmethod(WatchedDispatcher.call, _op))
+
+
+def _listed(value: Any) -> Any:
+    is_iterable = isinstance(value, Iterator) or (
+        hasattr(value, "__iter__")
+        and not hasattr(value, "shape")
+        and not isinstance(value, list | tuple | dict | str | bytes | type)
+    )
+    return list(value) if is_iterable else value
+
+
+def _outline(value: Any) -> Hashable:
+    """All of an argument that bears on its problem."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_outline, value))
+    if isinstance(value, type) or not hasattr(value, "shape"):
+        return value if isinstance(value, Hashable) and not isinstance(value, float) else None
+    try:
+        return value.shape, gemm_problem.strides(value), value.dtype, str(value.device)
+    except (AttributeError, RuntimeError, ZeroDivisionError):  # The runtime will say what is wrong.
+        return None
+
+
+def _read(op: str, arguments: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The inputs that the call reads. What it does not read may hold anything."""
+    a, b, *more = arguments
+    inputs = {"a": a, "b": b, **dict(zip(_VECTORS.get(op, ()), more, strict=False))}
+    inputs |= {name: options.get(name) for name in ("alpha", "beta", *TENSORS)}
+    if op == "grouped_gemm_fixed_nk":
+        end = max([0, *more[0].tolist()])
+        if b.ndim == 2:
+            inputs |= {"a": a[:, :end], "b": b[:end]}
+        else:
+            for name in {"a", *TENSORS} - {"scale_b", "bias"}:
+                if getattr(inputs[name], "ndim", 0) == 2:
+                    inputs[name] = inputs[name][:end]
+    for factor, unread in ("alpha", ("a", "b", "scale_a", "scale_b")), ("beta", ("c",)):
+        if inputs[factor] is not None and inputs[factor] == 0:
+            inputs |= dict.fromkeys(unread)
+    return inputs
