@@ -16,7 +16,8 @@ from experts_layers import MODELS, Layer
 import ckreg.torch
 
 Call = Callable[[], object]
-_SECONDS = {"cpu": 1.0, "cuda": 0.03}  # of timed calls, for each figure
+_SECONDS = {"cpu": 0.3, "cuda": 0.03}  # of timed calls, for each figure
+_LONG = 2  # seconds; so long a call on the CPU is timed once, with no warming up
 _RUN = 16  # calls to a GPU between two waits for it
 
 
@@ -32,7 +33,7 @@ def eagerly(call: Call, device: str) -> float:
         wait()
         return (time.perf_counter() - start) / count
 
-    if (first := run(1)) > 2 and device == "cpu":  # So long a call needs no warming up.
+    if (first := run(1)) > _LONG and device == "cpu":
         return 1e6 * first
     times = [run(1)]
     count = 1 if device == "cpu" else _RUN if times[0] < 2e-3 else _RUN // 4
@@ -60,13 +61,19 @@ def peak_megabytes(call: Call) -> float:
 
 
 def race(
-    table: report.Table, case: str, names: Iterable[str], figure: Callable[[str], float]
+    table: report.Table,
+    case: str,
+    names: Iterable[str],
+    figure: Callable[[str], float],
+    device: str,
 ) -> None:
     """The first name is ckreg's. A peer that fails gets an infinite figure."""
+    rounds = 3 if device == "cpu" else 1  # in turn, since other processes disturb a CPU
     figures, failures = dict.fromkeys(names, math.inf), []
-    for name in figures:
+    for name in [*figures] * rounds:
         try:
-            figures[name] = figure(name)
+            if not 1e6 * _LONG < figures[name] < math.inf:
+                figures[name] = min(figures[name], figure(name))
         except Exception as error:
             failures.append(f"{name}: {type(error).__name__} {' '.join(str(error).split())[:200]}")
     ours = figures.pop("ckreg")
@@ -91,7 +98,7 @@ def race_layer(
     table = report.Table(f"{layer.name}, {title}")
     for tokens in sizes:
         layer.draw(tokens)
-        race(table, f"tokens={tokens}", ["ckreg", *peers], figure)
+        race(table, f"tokens={tokens}", ["ckreg", *peers], figure, layer.device)
     if table.ratios:
         table.finish()
 
@@ -130,7 +137,7 @@ def race_backward(
         table = report.Table(f"grouped_mm, forward and backward, {title}")
         for case in cases:
             step = training_step(case, device)
-            race(table, case.name, ["ckreg", "PyTorch"], lambda name: measure(step(name)))  # noqa: B023
+            race(table, case.name, ["ckreg", "PyTorch"], lambda name: measure(step(name)), device)  # noqa: B023
             torch.cuda.empty_cache()
         if table.ratios:
             table.finish()

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ckreg.errors import ArgumentError
 from ckreg.ops.moe import moe
 from ckreg.torch import modes
 from ckreg.torch.functional import grouped_mm
@@ -18,7 +19,16 @@ modes.LIBRARY.define(
 )
 FUSED = torch.ops.ckreg.moe.default
 modes.LIBRARY.impl(FUSED, moe, "CompositeExplicitAutograd")
-torch.library.register_fake(FUSED, lambda x, *_, **__: x.new_empty(x.shape), lib=modes.LIBRARY)
+
+
+def _empty_result(*tensors: Any, **options: Any) -> Tensor:
+    """A compiled graph runs with gradients off, so the call itself could not refuse them."""
+    if modes.needs_gradient(*tensors):
+        raise ArgumentError("ckreg.moe records no gradients. Call it under torch.no_grad().")
+    return tensors[0].new_empty(tensors[0].shape)
+
+
+torch.library.register_fake(FUSED, _empty_result, lib=modes.LIBRARY)
 
 
 def composed(

@@ -41,6 +41,21 @@ def test_opcheck_of_moe(device):
     torch.library.opcheck(torch.ops.ckreg.moe.default, (x, *routing, gate_up, down), options)
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_moe_refuses_to_drop_a_gradient(compiled):
+    moe, x = torch.ops.ckreg.moe.default, torch.ones(1, 2, requires_grad=True)
+    rest = torch.zeros(1, 1).int(), torch.ones(1, 1), torch.ones(1, 2, 2), torch.ones(1, 1, 2)
+    function = (
+        torch.compile(lambda *args: moe(*args), fullgraph=True, backend="aot_eager")
+        if compiled
+        else moe
+    )
+    with torch.no_grad():
+        assert function(x, *rest).all()
+    with pytest.raises(Exception, match=r"under torch\.no_grad"):
+        function(x, *rest)
+
+
 @each_device
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 @pytest.mark.parametrize("compiled", [False, True])
