@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from ckreg import dtypes, gemm_cost, layouts
 from ckreg.arch import ARCHS, Arch
@@ -32,6 +32,37 @@ def _fast_layouts(product: Product, tile: BlockTile) -> tuple[str, ...]:
 def _fp8_format(arch: Arch) -> str:
     """Where fp8 is only emulated, it has the format of the chips that came next."""
     return arch.fp8 or ("fnuz" if arch.matrix == "mfma" else "ocp")
+
+
+def config_defines(
+    instance: GemmInstance[Any], tile: BlockTile, table_bytes: int
+) -> dict[str, int | str]:
+    """The macros of <ckreg/config.hpp>."""
+    arch = ARCHS[instance.arch]
+    compute = Compute.of(instance.product, arch)
+    types = {
+        "A": instance.dtype[0],
+        "B": instance.dtype[1],
+        "COMPUTE_A": compute.a,
+        "COMPUTE_B": compute.b,
+    }
+    macros: dict[str, int | str] = {
+        **{key: dtype.upper() for key, dtype in types.items()},
+        **dict(zip(("WAVES_M", "WAVES_N", "WAVES_K"), tile.waves, strict=True)),
+        "ATOM": tile.atom.title(),
+        "LOADER": f"{tile.loader.title()}Loader",
+        "BLOCK_M": tile.block_m,
+        "BLOCK_N": tile.block_n,
+        "BLOCK_K": tile.block_k,
+        "STAGES": tile.stages,
+        "BLOCK_SCALES": int(compute.block_scales),
+        "LDS_BYTES": tile.lds_bytes(compute),
+        "BLOCKS_PER_UNIT": tile.resident(compute, arch),
+        "TABLE_BYTES": table_bytes,
+        "A_ALONG_K": int(instance.layout[0] != "C"),
+        "B_ALONG_K": int(instance.layout[1] != "R"),
+    }
+    return {f"CKREG_{key}": value for key, value in macros.items()}
 
 
 class BlockGemm(GemmInstance[BlockTile]):
@@ -64,30 +95,7 @@ class BlockGemm(GemmInstance[BlockTile]):
 
     def defines(self) -> dict[str, int | str]:
         """The operation, output dtype and epilogue are run-time switches: they share a binary."""
-        tile, compute = self.params, self.compute
-        types = {
-            "A": self.dtype[0],
-            "B": self.dtype[1],
-            "COMPUTE_A": compute.a,
-            "COMPUTE_B": compute.b,
-        }
-        macros: dict[str, int | str] = {
-            **{key: dtype.upper() for key, dtype in types.items()},
-            **dict(zip(("WAVES_M", "WAVES_N", "WAVES_K"), tile.waves, strict=True)),
-            "ATOM": tile.atom.title(),
-            "LOADER": f"{tile.loader.title()}Loader",
-            "BLOCK_M": tile.block_m,
-            "BLOCK_N": tile.block_n,
-            "BLOCK_K": tile.block_k,
-            "STAGES": tile.stages,
-            "BLOCK_SCALES": int(compute.block_scales),
-            "LDS_BYTES": tile.lds_bytes(compute),
-            "BLOCKS_PER_UNIT": tile.resident(compute, ARCHS[self.arch]),
-            "TABLE_BYTES": self._table_bytes,
-            "A_ALONG_K": int(self.layout[0] != "C"),
-            "B_ALONG_K": int(self.layout[1] != "R"),
-        }
-        return {f"CKREG_{key}": value for key, value in macros.items()}
+        return config_defines(self, self.params, self._table_bytes)
 
     def kernel(self) -> GpuKernel:
         arch, tile, compute = ARCHS[self.arch], self.params, self.compute

@@ -11,8 +11,8 @@ from ckreg import changes, choice, dispatch, emulation, loading, native, watch
 from ckreg.devices import Device
 from ckreg.errors import ArgumentError, ArgumentTypeError
 from ckreg.instance import Estimate, Instance
-from ckreg.kernel import EntryPoint, PythonKernel
-from ckreg.signature import AnySignature
+from ckreg.kernel import EntryPoint, GpuKernel, PythonKernel
+from ckreg.signature import AnySignature, KBatch
 
 
 class Tensor(NamedTuple):
@@ -29,6 +29,8 @@ class _Plan(NamedTuple):
     device: Device
     function: Callable[..., object]
     launchers: list[tuple[EntryPoint, Any]]
+    emulated: bool
+    products: dict[tuple[int, KBatch], Any]  # the runtime's plans, by id of kernel and k_batch
 
     def launcher(self, entry: EntryPoint) -> Any:
         for each, launcher in self.launchers:
@@ -47,13 +49,13 @@ class Call:
     _plan: _Plan
 
     def __init__(self) -> None:
-        self._arrays = native.module().OpenCall(dispatch.dispatcher())
+        self._arrays = native.module().OpenCall(dispatch.dispatcher(), Tensor)
         self.inputs: dict[str, Tensor] = {}
         self.outputs: dict[str, Tensor] = {}
 
     def input(self, name: str, array: object, rank: int | None = None) -> Tensor:
         """The first one decides the library and the device, which all others must share."""
-        tensor = Tensor._make(self._arrays.input(name, array, -1 if rank is None else rank))
+        tensor: Tensor = self._arrays.input(name, array, -1 if rank is None else rank)
         self.inputs[name] = tensor
         return tensor
 
@@ -64,7 +66,7 @@ class Call:
 
         It may be the input named `in_place`, or any input if that is "*".
         """
-        tensor = Tensor._make(self._arrays.output(name, out, shape, dtype, in_place))
+        tensor: Tensor = self._arrays.output(name, out, shape, dtype, in_place)
         self.outputs[name] = tensor
         return tensor
 
@@ -86,7 +88,8 @@ class Call:
 
     def workspace(self, shape: Sequence[int], dtype: object) -> Tensor:
         """Uninitialised, from the caller's allocator."""
-        return Tensor._make(self._arrays.scratch(shape, dtype))
+        tensor: Tensor = self._arrays.scratch(shape, dtype)
+        return tensor
 
     def launch(self, entry: EntryPoint, blocks: int, *arguments: object) -> None:
         """Queues a row of blocks on the caller's current stream. With none it does nothing.
@@ -101,6 +104,14 @@ class Call:
             )
         if blocks:
             self._arrays.launch(launcher, blocks, _pack(arguments))
+
+    def multiply(self, kernel: GpuKernel, k_batch: KBatch, *operands: object) -> None:
+        """Queues a product of an experts layer. `OpenCall::multiply` describes the operands."""
+        plan, key = self._plan, (id(kernel), k_batch)
+        if key not in plan.products:
+            plan.launcher(kernel)  # which refuses one that the plan does not keep alive
+            plan.products[key] = loading.gemm_plan(kernel, plan.device, plan.emulated, k_batch)
+        self._arrays.multiply(plan.products[key], *operands)
 
 
 def _pack(arguments: Sequence[object]) -> bytes:
@@ -145,6 +156,12 @@ def _make_plan(
         if not isinstance(kernel, PythonKernel):
             raise TypeError(f"kernel() gave {kernel!r}, but {instance.op} needs a PythonKernel")
         launchers = [(e, loading.launcher(e, device, bool(emulated))) for e in kernel.entry_points]
-        return _Plan(device, watch.watched(kernel.function, instance, signature), launchers)
+        return _Plan(
+            device,
+            watch.watched(kernel.function, instance, signature),
+            launchers,
+            bool(emulated),
+            {},
+        )
 
     return choice.prepare_best(signature, device, library, wanted, prepare)

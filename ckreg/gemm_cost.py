@@ -62,7 +62,7 @@ def estimate(
             shares = tiles * min(k_batch, deepest)
             longest = math.ceil(deepest / k_batch) * alone + _TILE_US
         work = max(tiles * steps * busy, (tiles * steps * in_crowd + shares * _TILE_US) / resident)
-        total = _LAUNCH_US + _soft_max(longest, work / units, memory, rereads)
+        total = _LAUNCH_US + soft_max(3, longest, work / units, memory, rereads)
         if shares > tiles:
             partials = 2 * shares * rows * cols * compute.value_bytes
             total += _SECOND_LAUNCH_US + partials / bytes_per_us
@@ -87,6 +87,6 @@ def estimate(
     return Estimate(time, k_batch, details)
 
 
-def _soft_max(*limits: float) -> float:
-    """Limits that are close overlap only in part."""
-    return float(sum(limit**3 for limit in limits) ** (1 / 3))
+def soft_max(power: float, *limits: float) -> float:
+    """Limits that are close overlap only in part. The higher the power, the more they do."""
+    return float(sum([limit**power for limit in limits]) ** (1 / power))

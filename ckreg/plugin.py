@@ -1,12 +1,14 @@
 """Everything that a plugin may import, beside `ckreg` itself and `ckreg.testing`."""
 
 from ckreg.arch import Arch
-from ckreg.block_gemm import BlockGemm, Table
+from ckreg.block_gemm import BlockGemm, Table, config_defines
 from ckreg.block_tile import BlockTile
 from ckreg.call import Call, Tensor
 from ckreg.compiler import compile_source, include_dir
 from ckreg.devices import Device
 from ckreg.example import Example, Random
+from ckreg.experts import Experts
+from ckreg.gemm_cost import soft_max
 from ckreg.gemm_instance import GemmInstance
 from ckreg.instance import Estimate, Instance, Mismatch, Params, Rule
 from ckreg.kernel import CpuKernel, EntryPoint, GpuKernel, Prebuilt, PythonKernel, Source
@@ -27,6 +29,7 @@ __all__ = [
     "EntryPoint",
     "Estimate",
     "Example",
+    "Experts",
     "Extent",
     "GemmInstance",
     "GpuKernel",
@@ -47,6 +50,8 @@ __all__ = [
     "Table",
     "Tensor",
     "compile_source",
+    "config_defines",
     "include_dir",
     "products_of",
+    "soft_max",
 ]

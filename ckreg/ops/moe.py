@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
@@ -22,7 +23,7 @@ from ckreg.signature import Signature
 if TYPE_CHECKING:
     from ckreg.testing.case import Case
 
-MAX_EXPERTS = 4096  # each has a counter in LDS while the routing is sorted
+MAX_EXPERTS = 4096  # to sort the routing, a block for each reads all the ids
 _FLOATS = ("f16", "bf16", "f32")
 
 
@@ -50,8 +51,9 @@ class Layer(NamedTuple):
     gate: Gate
 
 
-class MoeSignature(NamedTuple):
-    """The layer's two products, whose A and C in the middle are packed workspace."""
+@dataclass(frozen=True)
+class MoeSignature:
+    """The layer's two products, whose A and C in the middle are workspace with padded rows."""
 
     op: str
     dtype: dtypes.Triple
@@ -62,6 +64,7 @@ class MoeSignature(NamedTuple):
     experts: int
     top_k: int
     interleaved: bool
+    reach: int  # 2**32, 2**36 or 2**63 bytes, within which x and each gate_up run forwards
 
     def problem(self) -> "Moe":
         """One that has this signature, unless the arrays were strided."""
@@ -69,6 +72,14 @@ class MoeSignature(NamedTuple):
         names = "dtype", "hidden", "intermediate", "experts", "top_k", "interleaved"
         tokens = self.first.m.largest // max(self.top_k, 1)
         return Moe(tokens=tokens, layout=layout, **{name: getattr(self, name) for name in names})
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """Every call asks for it."""
+        return hash((self.first, self.second, self.experts, self.top_k))
 
     def __str__(self) -> str:
         return f"moe {self.dtype[0]}, first {self.first}, then {self.second}"
@@ -100,6 +111,11 @@ class Moe(Problem):
         return _signature(self.dtype, sizes, strides, (0, 0, 0), self.interleaved)
 
 
+def padded(length: int) -> int:
+    """The stride of workspace rows."""
+    return (length + 63) // 64 * 64
+
+
 @functools.lru_cache(maxsize=4096)
 def _signature(
     dtype: dtypes.Triple,
@@ -121,9 +137,13 @@ def _signature(
         shape = native.module().shape_of([group], "rows", count, shifts, [size] * 3 + [1])
         return Signature.from_native(shape, op="grouped_gemm_fixed_nk", dtype=dtype)
 
-    first = product(2 * intermediate, hidden, strides[0], misalignments[0], 1, intermediate)
-    second = product(hidden, intermediate, (intermediate, 1), 0, 2, hidden)
-    return MoeSignature(Moe.op, dtype, first, second, *sizes[1:], interleaved)
+    first = product(2 * intermediate, hidden, strides[0], misalignments[0], 1, padded(intermediate))
+    second = product(hidden, intermediate, (padded(intermediate), 1), 0, 2, padded(hidden))
+    steps, lengths = (*strides[0], *strides[1][1:]), (tokens, hidden, hidden, 2 * intermediate)
+    spans = [size * step * length for step, length in zip(steps, lengths, strict=True)]
+    span = 2**63 if min(spans) < 0 else max(sum(spans[:2]), sum(spans[2:]))
+    reach = 2**32 if span <= 2**32 else 2**36 if span <= 2**36 else 2**63
+    return MoeSignature(Moe.op, dtype, first, second, *sizes[1:], interleaved, reach)
 
 
 def reference(

@@ -109,8 +109,9 @@ void GpuPlan::encode_maps(const Call& call, const Arrays& arrays, const Group& g
                            lines};
     gemm.gpu->driver->encode(*gemm.gpu, map, target + idx * gpu::kCudaTensorMapBytes);
   };
-  const bool gated = call.gating.rows;
-  if (!gated) encode(0, group.a, group.m, group.k, call.first().dtype, call.source.a_stride);
+  const bool gated = call.gating.slope != 0;
+  if (!call.gating.rows)
+    encode(0, group.a, group.m, group.k, call.first().dtype, call.source.a_stride);
   encode(1, group.b, group.k, group.n, call.b_dtype, call.source.b_stride);
   encode(2, group.c, group.m, group.n >> gated, call.options.output, call.source.c_stride);
 }
@@ -164,8 +165,8 @@ void GpuPlan::submit(Call& call, Arrays& arrays, std::span<const uint64_t> entri
   header.partials.slots = allocate_scratch(call, arrays, slots, slot_bytes);
   launch(shares);
   // Few tiles are cut into strips, of 4 rows or more, so that every compute unit takes part.
-  header.partials.strips =
-      std::max(std::min<long long>(2 * compute_units / tiles, tile_m / 4), 1LL);
+  header.partials.strips = std::max(
+      std::min<long long>(std::min(2 * compute_units, max_blocks) / tiles, tile_m / 4), 1LL);
   launch(tiles * header.partials.strips);
 }
 

@@ -153,8 +153,9 @@ PYBIND11_MODULE(_native, module) {
       .def_readonly("plans", &Dispatcher::plans);
 
   py::class_<OpenCall>(module, "OpenCall")
-      .def(py::init([](Dispatcher& dispatcher) { return new OpenCall(dispatcher.arrays()); }),
-           py::keep_alive<1, 2>())
+      .def(py::init([](const py::object& dispatcher, const py::type& tensor) {
+        return new OpenCall(dispatcher, dispatcher.cast<Dispatcher&>().arrays(), tensor);
+      }))
       .def("input", &OpenCall::input)
       .def("output", &OpenCall::output)
       .def("scratch", &OpenCall::scratch)

@@ -77,6 +77,7 @@ void OpenCall::multiply(const Plan& plan, const std::array<int, 4>& sizes, const
                     interleaved,
                     limit,
                     slope,
+                    1 / slope,
                     shift};
   }
   plan.run(call_, arrays_);
@@ -95,9 +96,12 @@ View OpenCall::make(py::handle out, Name name, const Lengths& shape, py::handle 
 }
 
 py::tuple OpenCall::describe(const View& view) const {
-  return py::make_tuple(py::handle(view.object), reinterpret_cast<uintptr_t>(view.data),
-                        view.shape_tuple(), tuple_of({view.strides, size_t(view.rank)}),
-                        arrays_.name_of(view.dtype));
+  const py::tuple fields = py::make_tuple(
+      py::handle(view.object), reinterpret_cast<uintptr_t>(view.data), view.shape_tuple(),
+      tuple_of({view.strides, size_t(view.rank)}), arrays_.name_of(view.dtype));
+  // As a named tuple's own _make does, without a call into Python.
+  auto* const type = reinterpret_cast<PyTypeObject*>(tensor_.ptr());
+  return owned(PyTuple_Type.tp_new(type, py::make_tuple(fields).ptr(), nullptr));
 }
 
 }  // namespace ckreg

@@ -10,12 +10,16 @@
 
 namespace ckreg {
 
-// Each array comes back as the fields of a ckreg.call.Tensor.
+// Each array comes back as a ckreg.call.Tensor.
 class OpenCall {
  public:
   using Lengths = std::vector<long long>;
 
-  explicit OpenCall(Arrays& arrays) : arrays_(arrays) {}
+  OpenCall(py::object dispatcher, Arrays& arrays, py::type tensor)
+      : dispatcher_(std::move(dispatcher)), tensor_(std::move(tensor)), arrays_(arrays) {
+    call_.as.reserve(8);
+    call_.held.reserve(12);
+  }
 
   // A negative rank stands for any.
   py::tuple input(std::string name, py::object array, int rank);
@@ -43,6 +47,7 @@ class OpenCall {
   View make(py::handle out, Name name, const Lengths& shape, py::handle dtype);
   py::tuple describe(const View& view) const;
 
+  py::object dispatcher_, tensor_;  // the owner of arrays_, and the class Tensor
   Arrays& arrays_;
   Call call_;
   std::deque<std::string> names_;  // grows without moving, as views point into it

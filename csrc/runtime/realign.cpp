@@ -1,10 +1,11 @@
 // Copies the operands that a tensor map cannot take, and points their groups at the copies.
 
-#include <climits>
-
 #include "plan.hpp"
 
 namespace ckreg {
+
+// The kernel counts 16-byte chunks in 32 bits.
+constexpr long long kMaxCopiedBytes = 32LL << 30;
 
 void GpuPlan::realign(Call& call, Arrays& arrays, std::span<const uint64_t> entries) const {
   CopyArgs args;
@@ -23,7 +24,7 @@ void GpuPlan::realign(Call& call, Arrays& arrays, std::span<const uint64_t> entr
     // A box of lines that start on 128 bytes takes half as many requests.
     const long long unit = line_bytes < 128 ? 16 : 128, pitch = blocks_in(line_bytes, unit) * unit;
     const int lines = row_major ? rows : cols, groups = group_stride ? call.source.count : 1;
-    if (double(pitch) * lines * groups / kCopyBlockBytes + blocks >= INT_MAX)
+    if (double(pitch) * lines * groups + bytes > kMaxCopiedBytes)
       fail(kArgumentError, "The operands are too large to copy. Align them to 16 bytes.");
     const long long size = pitch * lines * groups;
     blocks += blocks_in(size, kCopyBlockBytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ckreg/config.hpp>
+#include <ckreg/epilogue/gate.hpp>
 #include <ckreg/epilogue/store.hpp>
 #include <ckreg/epilogue/terms.hpp>
 #include <ckreg/loader/scales.hpp>
@@ -23,21 +24,22 @@ CKREG_DEVICE void take_share(Tile& tile, const Share& share) {
   tile.k = end - begin;
 }
 
-template <class Pipeline>
-CKREG_DEVICE void multiply(const Config::Args& args, const Tile& tile, Product& product,
-                           unsigned thread, char* lds) {
-  using LoaderA = Config::Loader<Config::A, Product::TileA, Config::kAAlongK>;
-  using LoaderB = Config::Loader<Config::B, Product::TileB, Config::kBAlongK>;
+template <class Pipeline, class RowsA, class RowsB>
+CKREG_DEVICE void multiply(const Config::Args& args, const Tile& tile, RowsA rows_a, RowsB rows_b,
+                           Product& product, unsigned thread, char* lds) {
+  using LoaderA = Config::Loader<Config::A, Product::TileA, Config::kAAlongK, RowsA>;
+  using LoaderB = Config::Loader<Config::B, Product::TileB, Config::kBAlongK, RowsB>;
+  const int row = kConsecutive<RowsA> ? tile.row : 0, col = kConsecutive<RowsB> ? tile.col : 0;
   const GemmHeader& header = args.header;
   const Group& whole = entry_of(args, tile.entry);
   const Matrix a = of_group(whole.a, tile, header.source.a_stride);
   const Matrix b = of_group({whole.b.data, whole.b.col_stride, whole.b.row_stride}, tile,
                             header.source.b_stride);
   LoaderA loader_a(
-      LoaderA::Source::of(a, tile.row, tile.m, tile.first_k, tile.k, header.options.conjugate_a),
+      LoaderA::Source::of(a, row, tile.m, tile.first_k, tile.k, header.options.conjugate_a), rows_a,
       thread);
   LoaderB loader_b(
-      LoaderB::Source::of(b, tile.col, tile.n, tile.first_k, tile.k, header.options.conjugate_b),
+      LoaderB::Source::of(b, col, tile.n, tile.first_k, tile.k, header.options.conjugate_b), rows_b,
       thread);
   Choose<Config::kBlockScales, ScaleLoader<Config>, NoScales> scales(args, tile, thread);
   Pipeline::run(product, loader_a, loader_b, scales, ceil_div(tile.k, Config::kBlockK), lds);
@@ -68,18 +70,24 @@ template <class Fill>
 CKREG_DEVICE void drain(const Config::Args& args, const Tile& tile, Slots slots,
                         const Band<Config>& band, int top, Fill fill) {
   block_barrier();
-  if (args.header.partials.strips) {
+  if (!Config::kGateRun && args.header.partials.strips) {
     band.add_slots(args.header.partials.slots, slots, top);
   } else {
     fill();
     block_barrier();
     band.add_waves();
-    if (slots.count) return band.save(args.header.partials.slots, slots.first, top);
+    if (!Config::kGateRun && slots.count)
+      return band.save(args.header.partials.slots, slots.first, top);
   }
-  if (!tile.blank) Terms<Config>::apply(args, tile, band, top);
-  const Config::Args& after = afresh(args);
-  const Matrix c = of_group(entry_of(after, tile.entry).c, tile, after.header.source.c_stride);
-  store_band(band.afresh(), after.header.options.output, c, tile.row + top, tile.col);
+  if constexpr (Config::kGateRun > 0) {
+    if constexpr (Config::kWavesK > 1) block_barrier();
+    store_gated(args, tile, band.afresh(), top);
+  } else {
+    if (!tile.blank) Terms<Config>::apply(args, tile, band, top);
+    const Config::Args& after = afresh(args);
+    const Matrix c = of_group(entry_of(after, tile.entry).c, tile, after.header.source.c_stride);
+    store_band(band.afresh(), after.header.options.output, c, tile.row + top, tile.col);
+  }
 }
 
 template <class Scheduler, class Pipeline>
@@ -95,11 +103,15 @@ CKREG_DEVICE void block_gemm(const Config::Args& all_args, char* lds) {
     Slots slots;
     if (!scheduler.next(args, share) || !tiles.find(args, share.tile, tile)) return;
     int top = plan_share<Scheduler>(args, share, tile, slots);
-    if (top >= tile.m) continue;
+    if (top >= tile.m || (Config::kGateRun && tile.blank)) continue;
 
     const unsigned thread = thread_afresh() % Config::kThreads;
     Product product(thread);
-    multiply<Pipeline>(args, tile, product, thread, lds);
+    if constexpr (Config::kGateRun > 0)
+      multiply<Pipeline>(args, tile, GatheredRows{args.header.gating.rows + tile.row, tile.m},
+                         columns_of<Config>(args, tile), product, thread, lds);
+    else
+      multiply<Pipeline>(args, tile, ConsecutiveRows{}, ConsecutiveRows{}, product, thread, lds);
 #pragma unroll 1
     for (; top < tile.m; top += kBandRows) {
       tile.refresh();

@@ -15,6 +15,10 @@
 #include <ckreg/atom/wmma.hpp>
 #endif
 
+#if !defined(CKREG_GATE_RUN)
+#define CKREG_GATE_RUN 0
+#endif
+
 namespace ckreg {
 
 struct Config {
@@ -33,9 +37,11 @@ struct Config {
   static constexpr bool kBlockScales = CKREG_BLOCK_SCALES;
   // Whether K is the contiguous axis: a row-major A, a column-major B.
   static constexpr bool kAAlongK = CKREG_A_ALONG_K, kBAlongK = CKREG_B_ALONG_K;
+  // Nonzero for the first product of an experts layer. See Gating and PairedColumns.
+  static constexpr int kGateRun = CKREG_GATE_RUN;
 
-  template <class Stored, class Tile, bool kAlongK>
-  using Loader = CKREG_LOADER<Stored, Tile, kAlongK, kThreads>;
+  template <class Stored, class Tile, bool kAlongK, class Rows>
+  using Loader = CKREG_LOADER<Stored, Tile, kAlongK, kThreads, Rows>;
 };
 
 }  // namespace ckreg

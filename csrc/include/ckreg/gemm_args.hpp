@@ -110,15 +110,15 @@ struct Partials {
   int strips;           // nonzero in the second launch, where a block takes 1 / strips of a tile
 };
 
-// Read by a kernel built with CKREG_GATED, which is the first product of an experts layer. Row r of
-// the product is row rows[r] of A. C has half its columns: from each g and u, which are its halves
-// or its even and odd columns, activation(slope * g) / slope * (u + shift), with g under `limit`
-// and u within it. The only term is a bias, if any, and K is not split.
+// Read by a kernel built with CKREG_GATE_RUN, which is the first product of an experts layer. Row r
+// of the product is row rows[r] of A. C has half its columns: from each g and u, which are its
+// halves or its even and odd columns, activation(slope * g) / slope * (u + shift), with g under
+// `limit` and u within it. The only term is a bias, if any, and K is not split.
 struct Gating {
-  const int* rows;
+  const int* rows;  // null for a kernel that takes them in order
   Step activation;
   int interleaved;
-  float limit, slope, shift;
+  float limit, slope, inverse_slope, shift;
 };
 
 // The one argument of a GPU kernel is this header and then a table: an Entry for each group, and

@@ -39,6 +39,17 @@ CKREG_DEVICE constexpr int clamp(int value, int low, int high) {
 // Unsigned, so that sizes up to 2^31 - 1 do not overflow.
 CKREG_DEVICE constexpr int ceil_div(unsigned a, unsigned b) { return (a + b - 1) / b; }
 
+// Combines the values of this lane and of all before it.
+template <class Combine>
+CKREG_DEVICE int wave_scan(int value, int lane, Combine combine) {
+#pragma unroll
+  for (int distance = 1; distance < kWaveSize; distance *= 2) {
+    const int other = shuffle(value, lane - distance);
+    if (lane >= distance) value = combine(value, other);
+  }
+  return value;
+}
+
 // The same numbers in vector registers, of which there are more than of scalar ones.
 CKREG_DEVICE long long in_every_lane(long long value) {
   const auto words = bits_as<Vec<unsigned, 2>>(value);

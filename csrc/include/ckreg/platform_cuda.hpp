@@ -12,6 +12,7 @@
 
 namespace ckreg {
 
+constexpr bool kIsAmd = false;
 constexpr int kWaveSize = 32;
 
 template <class T, int kCount>
@@ -59,6 +60,7 @@ CKREG_DEVICE const Argument& afresh(const Argument& argument) {
 CKREG_DEVICE int uniform(int value) { return value; }
 CKREG_DEVICE int shuffle(int value, int lane) { return __shfl_sync(~0u, value, lane); }
 CKREG_DEVICE int broadcast(int value, int lane) { return shuffle(value, lane); }
+CKREG_DEVICE int leading_zeros(unsigned word) { return __clz(word); }  // of a word that is not 0
 CKREG_DEVICE int first_lane(bool condition) { return __ffs(__ballot_sync(~0u, condition)) - 1; }
 
 // The address must be aligned to the whole vector.
@@ -68,6 +70,22 @@ CKREG_DEVICE T load_global_wide(const char* base, unsigned offset) {
 }
 
 CKREG_DEVICE unsigned lds_address(const char* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// Starts a copy of 16 aligned bytes to LDS, or else of zeros.
+CKREG_DEVICE void copy_chunk(unsigned target, const char* source, bool wanted) {
+  asm volatile(
+      "{ .reg .pred zeros; setp.eq.b32 zeros, %2, 0;"
+      "  cp.async.cg.shared.global.L2::128B [%0], [%1], 16, zeros; }" ::"r"(target),
+      "l"(source), "r"(int(wanted))
+      : "memory");
+}
+
+// Zeros follow the first `bytes`. This form takes eight more instructions.
+CKREG_DEVICE void copy_part_of_chunk(unsigned target, const char* source, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
+               "r"(bytes)
+               : "memory");
+}
 
 CKREG_DEVICE float f16_to_f32(unsigned short bits) {
   float value;

@@ -12,6 +12,7 @@
 
 namespace ckreg {
 
+constexpr bool kIsAmd = true;
 #if defined(__GFX9__)
 constexpr int kWaveSize = 64;
 #else
@@ -72,6 +73,8 @@ CKREG_DEVICE int broadcast(int value, int lane) { return __builtin_amdgcn_readla
 CKREG_DEVICE int shuffle(int value, int lane) {
   return __builtin_amdgcn_ds_bpermute(lane * 4, value);
 }
+
+CKREG_DEVICE int leading_zeros(unsigned word) { return __builtin_clz(word); }
 
 // The first lane for which the condition holds, or -1.
 CKREG_DEVICE int first_lane(bool condition) {

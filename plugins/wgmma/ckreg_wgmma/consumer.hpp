@@ -6,8 +6,9 @@
 
 namespace wgmma {
 
-constexpr int kGroupsM = kBlockM / 64, kGroupCols = kBlockN * kGroupsM / 2;
-using Sums = float[kGroupCols / 2];
+constexpr int kGroupsM = ceil_div(kBlockM, 64), kGroupCols = kBlockN * kGroupsM / 2;
+constexpr int kSums = (kSwapped ? kBlockM : kGroupCols) / 2;
+using Sums = float[kSums];
 
 // Where this thread's warpgroup and warp begin in the tile.
 struct Place {
@@ -22,7 +23,8 @@ struct Place {
   }
 
   CKREG_DEVICE bool has_work(const Tile& tile) const {
-    return group_row < tile.m && col < tile.n && tile.k > 0;
+    // A gate's up may be with the other warpgroup, however few columns there are.
+    return group_row < tile.m && (kGated || col < tile.n) && tile.k > 0;
   }
 };
 
@@ -32,7 +34,7 @@ CKREG_DEVICE void clear_past_offset(const Config::Args& args, const Tile& tile, 
                                     const Ring& ring) {
   if constexpr (!Config::kAAlongK && !Config::kBAlongK) {
     const int lines = tile.k - step * kBlockK;
-    if (lines >= kBlockK || lines <= 0 || args.header.source.cut != Cut::kDepth) return;
+    if (lines >= kBlockK || args.header.source.cut != Cut::kDepth) return;
     for (int at = thread_idx() * kChunkBytes; at < kStageBytes;
          at += Config::kThreads * kChunkBytes)
       if (at % kBoxBytes / kLineBytes >= lines) store_lds(ring.lds.stages[ring.idx] + at, Chunk{});
@@ -42,18 +44,22 @@ CKREG_DEVICE void clear_past_offset(const Config::Args& args, const Tile& tile, 
 }
 
 template <int kCount>
-CKREG_DEVICE void issue_step(float (&sums)[kCount], unsigned stage, int row, int col, bool adds) {
+CKREG_DEVICE void issue_step(float (&sums)[kCount], const Ring& ring, int row, int col, bool adds) {
+  constexpr int kLineChunks = kLineBytes / kChunkBytes;
   begin_batch();
 #pragma unroll
-  for (int slice = 0; slice < kSlices; ++slice)
-    issue(sums, describe<Config::kAAlongK>(stage + row * kLineBytes, slice),
-          describe<Config::kBAlongK>(stage + (kBlockM + col) * kLineBytes, slice),
-          adds || slice > 0);
+  for (int slice = 0; slice < kSlices; ++slice) {
+    const auto a = describe<Config::kAAlongK>(ring.first_chunk + row * kLineChunks, slice);
+    const auto b =
+        describe<Config::kBAlongK>(ring.first_chunk + (kBlockM + col) * kLineChunks, slice);
+    issue(sums, kSwapped ? b : a, kSwapped ? a : b, adds || slice > 0);
+  }
   end_batch();
 }
 
 // A warpgroup with nothing to do leaves the matrix cores to the other.
 CKREG_DEVICE void pass_over(const Config::Args& args, const Tile& tile, Ring& ring) {
+#pragma unroll 1
   for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
     wait(ring.full(), ring.parity);
     clear_past_offset(args, tile, step, ring);
@@ -66,10 +72,11 @@ CKREG_DEVICE void accumulate(const Config::Args& args, const Tile& tile, const P
                              Ring& ring, Sums& sums) {
   unsigned previous = 0;
 #pragma unroll 1
-  for (int step = 0; step < ceil_div(tile.k, kBlockK); ++step, ring.advance()) {
+  for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
     wait(ring.full(), ring.parity);
     clear_past_offset(args, tile, step, ring);
-    issue_step(sums, ring.stage(), place.group_row, place.col, true);
+    if constexpr (kGathers) fence_for_async();  // for the rows that were gathered
+    issue_step(sums, ring, place.group_row, place.col, true);
     wait_for_batches<1>();
     if (step > 0) release(previous);
     previous = ring.empty();

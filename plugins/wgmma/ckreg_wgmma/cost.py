@@ -2,7 +2,7 @@
 
 import math
 
-from ckreg.plugin import Device, Estimate, Signature
+from ckreg.plugin import Device, Estimate, Signature, soft_max
 from ckreg_wgmma.tile import LINE_BYTES, HopperTile
 
 _LAUNCH_US = 6.9
@@ -16,13 +16,15 @@ _L2_BYTES_PER_US = 85e3  # to one compute unit
 _LATENCY_US = 0.68
 _TAIL_TILES = 0.2  # at the end, too few blocks are left to keep memory busy
 _CLUSTER_US = 1.8
+_COPY_US = 2.0  # beyond its bytes
+_UNALIGNED_OUTPUTS_PER_US = 15e3
 # Lines that do not start on 128 bytes take two requests, and in a list of groups few do.
 _LIST_LOAD_FACTOR = 1.57
 _LIGHT_OPTIONS = {"scale_a", "scale_b", "alpha", "bias"}  # as a rule; see vectors.hpp
 
 
 def estimate(
-    tile: HopperTile, groups_a_launch: int, signature: Signature, device: Device
+    tile: HopperTile, layout: str, groups_a_launch: int, signature: Signature, device: Device
 ) -> Estimate:
     m, n, k = signature.m, signature.n, signature.k
     across_m, across_n = tile.cluster
@@ -39,21 +41,26 @@ def estimate(
     matrix = rows * tile.block_n * _STEP_US_PER_OUTPUT
     loads = (rows / across_n + cols / across_m) * LINE_BYTES / _L2_BYTES_PER_US
     loads *= _LIST_LOAD_FACTOR if listed else 1
-    step = _soft_max(matrix, loads, _LATENCY_US / tile.stages)
+    step = soft_max(6, matrix, loads, _LATENCY_US / tile.stages)
     plain = signature.options <= _LIGHT_OPTIONS and signature.dtype[2] != "f32"
     memory = signature.bytes_moved / (1e3 * device.arch.memory_gb_s)
     launches = math.ceil(max(1, signature.groups) / groups_a_launch)
 
+    copy = tile.copies * (
+        _COPY_US + 1.5 * copied_bytes(layout, signature) / (1e3 * device.arch.memory_gb_s)
+    )
+
     def microseconds(parts: int) -> float:
         rate = _OUTPUTS_PER_US if plain and parts == 1 else _BANDED_OUTPUTS_PER_US
+        rate = rate if signature.c.row_major >= 16 else min(rate, _UNALIGNED_OUTPUTS_PER_US)
         each = _TILE_US + min(m.typical, rows) * cols / rate
         shares = tiles * parts
         rounds = math.ceil(shares / units) if uniform else max(1, shares / units + 0.4)
         busy = max(rounds * (steps / parts * step + each), math.ceil(deepest / parts) * step + each)
         tail = _TAIL_TILES * steps / parts * step
-        extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * clustered
+        extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * clustered + copy
         return (
-            _LAUNCH_US + (launches - 1) * _LIST_LAUNCH_US + extra + _soft_max(busy, memory + tail)
+            _LAUNCH_US + (launches - 1) * _LIST_LAUNCH_US + extra + soft_max(6, busy, memory + tail)
         )
 
     choices = [1]
@@ -71,6 +78,8 @@ def estimate(
     return Estimate(time, k_batch, details)
 
 
-def _soft_max(*limits: float) -> float:
-    """Limits that are close overlap only in part."""
-    return float(sum(limit**6 for limit in limits) ** (1 / 6))
+def copied_bytes(layout: str, signature: Signature) -> float:
+    """Of the operands that no tensor map can take."""
+    sides = zip(layout, (signature.a, signature.b), (signature.m, signature.n), strict=False)
+    rows = sum(side.typical for letter, operand, side in sides if operand.alignment(letter) < 16)
+    return 2 * signature.groups * rows * signature.k.typical

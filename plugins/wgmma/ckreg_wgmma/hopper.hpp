@@ -31,7 +31,7 @@ CKREG_DEVICE void copy_word(unsigned target, const char* source) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target), "l"(source) : "memory");
 }
 
-// Counts as one arrival, once this thread's words have been copied.
+// Counts as one arrival, once this thread's words and chunks have been copied.
 CKREG_DEVICE void arrive_after_words(unsigned barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
   arrive(barrier);

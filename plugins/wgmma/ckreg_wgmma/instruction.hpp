@@ -9,12 +9,12 @@ namespace wgmma {
 constexpr int kBoxLines = 64, kLineBytes = 128, kBoxBytes = kBoxLines * kLineBytes;
 constexpr int kSlices = kLineBytes / 32;
 
-// Describes slice `slice` of K, in the boxes that start at `address`.
+// Describes slice `slice` of K, in the boxes that start at chunk `first` of this block's LDS.
 template <bool kAlongK>
-CKREG_DEVICE unsigned long long describe(unsigned address, int slice) {
+CKREG_DEVICE unsigned long long describe(unsigned first, int slice) {
   constexpr unsigned long long kSwizzle = 1ULL << 62, kEightLines = 8ULL * kLineBytes / 16 << 32;
   constexpr unsigned kNextBox = kBoxBytes / 16 << 16;
-  const unsigned start = (address >> 4 & 0x3fff) + slice * (kAlongK ? 32 : 16 * kLineBytes) / 16;
+  const unsigned start = first + slice * (kAlongK ? 32 : 16 * kLineBytes) / 16;
   return kSwizzle | kEightLines | (kNextBox + start);
 }
 
@@ -34,21 +34,27 @@ CKREG_DEVICE void pin(float (&sums)[kCount]) {
 }
 
 // clang-format off
-#define WGMMA_NAMES_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15" \
+#define WGMMA_NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define WGMMA_NAMES_16 WGMMA_NAMES_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define WGMMA_NAMES_32 WGMMA_NAMES_16 \
   ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define WGMMA_NAMES_64 WGMMA_NAMES_32 \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WGMMA_NAMES_128 WGMMA_NAMES_64 \
+#define WGMMA_NAMES_96 WGMMA_NAMES_64 \
   ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
-  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95" \
+  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define WGMMA_NAMES_128 WGMMA_NAMES_96 \
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
   ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define WGMMA_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define WGMMA_16(i) WGMMA_4(i), WGMMA_4(i + 4), WGMMA_4(i + 8), WGMMA_4(i + 12)
+#define WGMMA_SUMS_8 WGMMA_4(0), WGMMA_4(4)
+#define WGMMA_SUMS_16 WGMMA_16(0)
 #define WGMMA_SUMS_32 WGMMA_16(0), WGMMA_16(16)
 #define WGMMA_SUMS_64 WGMMA_SUMS_32, WGMMA_16(32), WGMMA_16(48)
-#define WGMMA_SUMS_128 WGMMA_SUMS_64, WGMMA_16(64), WGMMA_16(80), WGMMA_16(96), WGMMA_16(112)
+#define WGMMA_SUMS_96 WGMMA_SUMS_64, WGMMA_16(64), WGMMA_16(80)
+#define WGMMA_SUMS_128 WGMMA_SUMS_96, WGMMA_16(96), WGMMA_16(112)
 #define WGMMA_TEXT(...) #__VA_ARGS__
 #define WGMMA_EXPANDED(...) WGMMA_TEXT(__VA_ARGS__)
 #define WGMMA_ISSUE(cols, count, descriptors, adds_operand)                                     \
@@ -59,7 +65,7 @@ CKREG_DEVICE void pin(float (&sums)[kCount]) {
 #if CKREG_BLOCK_SCALES  // fp8, which cannot be transposed
 #define WGMMA_TRANSPOSES ""
 #else
-#define WGMMA_TRANSPOSES ", " WGMMA_EXPANDED(WGMMA_TRANSPOSE_A) ", " WGMMA_EXPANDED(WGMMA_TRANSPOSE_B)
+#define WGMMA_TRANSPOSES ", " WGMMA_EXPANDED(WGMMA_TRANSPOSE_FIRST) ", " WGMMA_EXPANDED(WGMMA_TRANSPOSE_SECOND)
 #endif
 // clang-format on
 
@@ -68,10 +74,16 @@ CKREG_DEVICE void pin(float (&sums)[kCount]) {
 template <int kCount>
 CKREG_DEVICE void issue(float (&sums)[kCount], unsigned long long a, unsigned long long b,
                         bool adds) {
-  if constexpr (kCount == 32)
+  if constexpr (kCount == 8)
+    WGMMA_ISSUE(16, 8, "%8, %9", "%10");
+  else if constexpr (kCount == 16)
+    WGMMA_ISSUE(32, 16, "%16, %17", "%18");
+  else if constexpr (kCount == 32)
     WGMMA_ISSUE(64, 32, "%32, %33", "%34");
   else if constexpr (kCount == 64)
     WGMMA_ISSUE(128, 64, "%64, %65", "%66");
+  else if constexpr (kCount == 96)
+    WGMMA_ISSUE(192, 96, "%96, %97", "%98");
   else
     WGMMA_ISSUE(256, 128, "%128, %129", "%130");
 }

@@ -1,96 +1,66 @@
-// One warp finds the tiles, and one of its lanes starts their copies.
+// One lane starts the tensor copies. Two would each run ahead, and delay the stage that is due.
 #pragma once
 
-#include "scales.hpp"
+#include "stages.hpp"
 
 namespace wgmma {
 
-// A cluster takes the place of a block: it is given one tile, of which each block takes a part.
-struct ClusterTiles {
-  using Args = Config::Args;
-  static constexpr int kBlockM = wgmma::kBlockM * kClusterM, kBlockN = wgmma::kBlockN * kClusterN;
-};
+// The boxes of A (operand 0) or B that hold rows of a tile. The blocks of a cluster that need the
+// same ones take turns to load them for all.
+template <int kOperand>
+class Boxes {
+  static constexpr bool kAlongK = kOperand ? Config::kBAlongK : Config::kAAlongK;
+  static constexpr int kRows = kOperand ? kBlockN : kBlockM,
+                       kSharers = kOperand ? kClusterM : kClusterN;
+  static constexpr int kLines = least(kRows, kBoxLines), kTurns = kRows / kLines / kSharers;
+  static_assert(kTurns * kLines * kSharers == kRows);
 
-// The runtime lists the deepest groups first, so turning back on every other round evens them out.
-struct ClusterOrder {
-  CKREG_DEVICE static unsigned index(unsigned round, unsigned num_clusters) {
-    const unsigned cluster = block_idx() / kCluster;
-    return round * num_clusters + (round % 2 ? num_clusters - 1 - cluster : cluster);
-  }
-};
-
-// The boxes of one operand that hold rows of a tile. kSharers blocks need the same ones, and take
-// turns to load them for all.
-template <int kBoxes, bool kAlongK, int kSharers>
-struct Boxes {
-  const char* map;
-  int first_row, count, group;
-
-  CKREG_DEVICE Boxes(const char* map, int first_row, int rows, int group)
-      : map(map), first_row(first_row), count(ceil_div(rows, kBoxLines)), group(group) {}
-
-  CKREG_DEVICE void load(unsigned target, int k, unsigned barrier) const {
+ public:
+  CKREG_DEVICE Boxes(const Config::Args& args, const Tile& tile)
+      : map_(map_of(args, tile.entry, kOperand)),
+        count_(ceil_div(kOperand ? tile.n : tile.m, kLines)) {
+    asm volatile("" : "+l"(map_));  // or each copy works it out again
+    const GroupSource& source = args.header.source;
+    group_ = (kOperand ? source.b_stride : source.a_stride) ? tile.group : 0;
+    if (kGated && kOperand && !args.header.gating.interleaved)
+      count_ = 2 * ceil_div(tile.n, 2 * kLines);
 #pragma unroll
-    for (int turn = 0; turn < kBoxes / kSharers; ++turn) {
-      const int box = turn * kSharers + block_idx() % kSharers, row = first_row + box * kBoxLines;
-      if (box < count)
-        load_box<kSharers>(target + box * kBoxBytes, map,
-                           {kAlongK ? k : row, kAlongK ? row : k, group}, barrier);
+    for (int turn = 0; turn < kTurns; ++turn) {
+      rows_[turn] = (kOperand ? tile.col : tile.row) + box_of(turn) * kLines;
+      if constexpr (kGated && kOperand)
+        rows_[turn] = columns_of<Config>(args, tile)(box_of(turn) * kLines);
     }
   }
+
+  CKREG_DEVICE int bytes() const { return count_ * kLines * kLineBytes; }
+
+  CKREG_DEVICE void load(const Ring& ring, int k) const {
+#pragma unroll
+    for (int turn = 0; turn < kTurns; ++turn) {
+      if (box_of(turn) >= count_) break;
+      load_box<kSharers>(ring.stage() + kOperand * kBlockM * kLineBytes + box_of(turn) * kBoxBytes,
+                         map_, {kAlongK ? k : rows_[turn], kAlongK ? rows_[turn] : k, group_},
+                         ring.full());
+    }
+  }
+
+ private:
+  CKREG_DEVICE static int box_of(int turn) { return turn * kSharers + block_idx() % kSharers; }
+
+  const char* map_;
+  int count_, group_, rows_[kTurns];
 };
 
-CKREG_DEVICE void send(const Config::Args& args, const Work& work, Ring& ring) {
-  const Tile& tile = work.tile;
-  const GroupSource& source = args.header.source;
-  const Boxes<kBoxesA, Config::kAAlongK, kClusterN> a(map_of(args, tile.entry, 0), tile.row, tile.m,
-                                                      source.a_stride ? tile.group : 0);
-  const Boxes<kBoxesB, Config::kBAlongK, kClusterM> b(map_of(args, tile.entry, 1), tile.col, tile.n,
-                                                      source.b_stride ? tile.group : 0);
-  if (tile.k > 0) {
-    prefetch_map(a.map);
-    prefetch_map(b.map);
-  }
-  if (work.top >= 0) prefetch_map(map_of(args, tile.entry, 2));
-
-  for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
+CKREG_DEVICE void send_boxes(const Config::Args& args, const Tile& tile, Ring& ring) {
+  const Boxes<0> a(args, tile);
+  const Boxes<1> b(args, tile);
+  int k = tile.first_k;
+#pragma unroll 1
+  for (int left = steps_of(tile); left > 0; --left, k += kBlockK, ring.advance()) {
     wait(ring.empty(), ring.parity ^ 1);
-    if (step == 0) ring.lds.work[ring.idx] = work;
-    arrive_expecting(ring.full(), tile.k > 0 ? (a.count + b.count) * kBoxBytes : 0);
-    if (tile.k == 0) continue;
-    a.load(ring.stage(), tile.first_k + step * kBlockK, ring.full());
-    b.load(ring.stage() + kBoxesA * kBoxBytes, tile.first_k + step * kBlockK, ring.full());
-  }
-}
-
-// The warp for scales finds the same tiles by itself.
-template <bool kScales>
-CKREG_DEVICE void produce(const Config::Args& args, Lds& lds) {
-  using Scheduler = SplitK<ClusterOrder>;
-  Scheduler scheduler;
-  Tiles<ClusterTiles> tiles;
-  Ring ring = {lds};
-  for (bool more = true; more;) {
-    Share share;
-    Work work;
-    Tile& tile = work.tile;
-    more = scheduler.next(args, share) && tiles.find(args, share.tile, tile);
-    if (more) {
-      work.top = plan_share<Scheduler>(args, share, tile, work.slots);
-      const int down = block_idx() % kClusterM * kBlockM,
-                across = block_idx() % kClusterN * kBlockN;
-      tile.row += down;
-      tile.col += across;
-      tile.m = clamp(tile.m - down, 0, kBlockM);
-      tile.n = clamp(tile.n - across, 0, kBlockN);
-    } else {
-      work = {{}, {}, -1};
-    }
-    if constexpr (kScales)
-      send_scales(args, tile, ring);
-    else if (elect())
-      send(args, work, ring);
-    __syncwarp();
+    arrive_expecting(ring.full(), !kGathers * a.bytes() + b.bytes());
+    b.load(ring, k);
+    if constexpr (!kGathers) a.load(ring, k);
   }
 }
 

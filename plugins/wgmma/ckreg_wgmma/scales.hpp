@@ -44,6 +44,7 @@ CKREG_DEVICE void send_scales(const Config::Args& args, const Tile& tile, Ring& 
   // A tile's rows lie within one block, so either each has a scale or they share one.
   const long long down = a.differ_within_a_block() ? kWaveSize * a.row_bytes() : 0;
   const int rows = a.exist() ? tile.m - lane : 0;
+#pragma unroll 1
   for (int step = 0; step < steps_of(tile); ++step, ring.advance()) {
     const auto copy = [](float& target, bool wanted, const char* source) {
       if (wanted)

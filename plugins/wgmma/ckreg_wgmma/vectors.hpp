@@ -2,6 +2,8 @@
 // relu. That spares the commonest calls the shared epilogue's passes through LDS.
 #pragma once
 
+#include <ckreg/load_float.hpp>
+
 #include "consumer.hpp"
 
 namespace wgmma {
@@ -38,8 +40,9 @@ CKREG_DEVICE void scale_and_add(float& sum, float factor, float addend) {
   asm volatile("fma.rn.f32 %0, %0, %1, %2;" : "+f"(sum) : "f"(factor), "f"(addend));
 }
 
+template <int kCount>
 CKREG_DEVICE void apply_light(const Config::Args& args, const Tile& tile, const Place& place,
-                              Sums& sums) {
+                              float (&sums)[kCount]) {
   const GemmOptions& options = args.header.options;
   const int terms =
       tile.blank || place.warp_row >= tile.m || place.col >= tile.n ? 0 : options.num_terms;
@@ -51,12 +54,7 @@ CKREG_DEVICE void apply_light(const Config::Args& args, const Tile& tile, const 
     const auto read = [&](int row, int col) {
       const long long at = (tile.row + least(row, tile.m - 1)) * matrix.row_stride +
                            (tile.col + least(col, tile.n - 1)) * matrix.col_stride;
-      float value;
-      with_element<float>(term.dtype, [&](auto element) {
-        value = to_value<float>(element, load_global<typename decltype(element)::Item>(
-                                             matrix.data + at * element.kBytes));
-      });
-      return value;
+      return load_float(term.dtype, matrix.data, at);
     };
     const auto update = [&](float& sum, float value) {
       scale_and_add(sum, adds ? 1 : value, adds ? value : -0.f);
@@ -72,7 +70,7 @@ CKREG_DEVICE void apply_light(const Config::Args& args, const Tile& tile, const 
                            ? read(place.warp_row + thread_idx() % kWaveSize / 4 + 8 * half, 0)
                            : read_scalar<float>(options.alpha);
 #pragma unroll
-      for (int r = 0; r < kGroupCols / 2; ++r) update(sums[r], of_row[r / 2 % 2]);
+      for (int r = 0; r < kCount; ++r) update(sums[r], of_row[r / 2 % 2]);
     }
     if (term.step == Step::kRelu)
 #pragma unroll

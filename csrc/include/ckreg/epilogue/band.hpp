@@ -16,7 +16,6 @@ struct Band {
   // A thread owns runs of kWidth columns, kDown rows apart.
   static constexpr int kBlockN = Config::kBlockN, kWidth = kChunkBytes / sizeof(Value);
   static constexpr int kAcross = kBlockN / kWidth, kDown = Config::kThreads / kAcross;
-  static_assert(kAcross * kDown == Config::kThreads);
   using Values = Run<Value, kWidth>;
   static constexpr int kPitch = kBlockN * sizeof(Value);
   static_assert(kPitch % (8 * kChunkBytes) == 0);
@@ -46,7 +45,10 @@ struct Band {
     return lds + (row * kPitch + (col * unsigned(sizeof(Value)) ^ permutation * kChunkBytes));
   }
   CKREG_DEVICE int own_row() const { return thread / kAcross; }
-  CKREG_DEVICE int own_col() const { return thread % kAcross * kWidth; }
+  CKREG_DEVICE int own_col() const {
+    const bool is_spare = kAcross * kDown < Config::kThreads && own_row() >= kDown;
+    return is_spare ? kBlockN : thread % kAcross * kWidth;
+  }
 
   // Calls visit(row, values in LDS) for this thread's runs, the last of which may pass `cols`.
   template <int kUnroll, class Visit>
@@ -110,9 +112,17 @@ struct Band {
     for_own_runs<1>([&](int row, Values& values) {
       Values sums = {};
       const char* address = first + row * kPitch;
-#pragma unroll 4
-      for (unsigned idx = 0; idx < which.count; ++idx, address += kSlotBytes)
-        add(sums, load_global<Values>(address));
+      // The loads of a batch are in flight together. AMD's kernels have registers for fewer.
+      constexpr unsigned kBatch = kIsAmd ? 4 : 8;
+#pragma unroll 1
+      for (unsigned done = 0; done < which.count; done += kBatch, address += kBatch * kSlotBytes) {
+        Values parts[kBatch] = {};
+#pragma unroll
+        for (unsigned i = 0; i < kBatch; ++i)
+          if (done + i < which.count) parts[i] = load_global<Values>(address + i * kSlotBytes);
+#pragma unroll
+        for (const Values& part : parts) add(sums, part);
+      }
       values = sums;
     });
   }

@@ -8,7 +8,7 @@
 
 namespace ckreg {
 
-template <class Stored, class Tile, bool kAlongK, int kThreads>
+template <class Stored, class Tile, bool kAlongK, int kThreads, class Rows>
 class ElementLoader {
  public:
   using Source = Window<Stored, Tile, kAlongK>;
@@ -24,8 +24,8 @@ class ElementLoader {
  public:
   static constexpr int kLoads = kCount, kStores = kCount;
 
-  CKREG_DEVICE ElementLoader(const Source& source, unsigned thread)
-      : source_(source), thread_(thread) {}
+  CKREG_DEVICE ElementLoader(const Source& source, Rows rows, unsigned thread)
+      : source_(source), rows_(rows), thread_(thread) {}
 
   // How many steps load<true> may take.
   CKREG_DEVICE int whole_steps() const { return 0; }
@@ -35,11 +35,15 @@ class ElementLoader {
   template <bool kWhole>
   CKREG_DEVICE void load(int step) {
     const Source rest = source_.template after<false>(step);
-    const char* address = rest.data + line() * rest.line_stride() + position() * rest.item_stride();
+    const char* address = rest.data + line() * rest.line_stride() +
+                          int(kAlongK ? position() : rows_(position())) * rest.item_stride();
     const int lines = varying_afresh(position() < rest.length() ? rest.lines() - line() : 0);
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       staged_[i] = {};
+      if constexpr (kAlongK && !kConsecutive<Rows>)
+        address = rest.data + rows_(varying_afresh(line()) + i * kLineStep) * rest.row_stride +
+                  position() * rest.k_stride;
       if (i * kLineStep < lines) staged_[i] = load_global<Item>(address);
       address += kLineStep * rest.line_stride();
     }
@@ -69,6 +73,7 @@ class ElementLoader {
   }
 
   const Source source_;
+  const Rows rows_;
   const unsigned thread_;
   Staged staged_[kCount];
 };

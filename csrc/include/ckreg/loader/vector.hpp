@@ -7,7 +7,7 @@
 
 namespace ckreg {
 
-template <class Stored, class Tile, bool kAlongK, int kThreads>
+template <class Stored, class Tile, bool kAlongK, int kThreads, class Rows>
 class VectorLoader {
  public:
   using Source = Window<Stored, Tile, kAlongK>;
@@ -34,12 +34,13 @@ class VectorLoader {
   static constexpr int kStores = kPatches * (kTransposes ? kWidth : ceil_div(kWideWords, 4));
 
   // Threads beyond the last row read rows that exist, so that whole steps need no masks.
-  CKREG_DEVICE VectorLoader(const Source& source, unsigned thread)
+  CKREG_DEVICE VectorLoader(const Source& source, Rows rows, unsigned thread)
       : source_(source), thread_(thread) {
 #pragma unroll
     for (int p = 0; p < kPatches; ++p) {
-      const unsigned first = kAlongK ? least(line(p), source.rows - 1) : line(p);
-      const unsigned start = kAlongK || position(p) < source.rows ? position(p) : 0;
+      const unsigned first = kAlongK ? rows(least(line(p), source.rows - 1)) : line(p);
+      const unsigned start =
+          kAlongK ? position(p) : rows(position(p) < source.rows ? position(p) : 0);
 #pragma unroll
       for (int h = 0; h < kHeight; ++h)
         offsets_[p][h] = (first + h) * (unsigned)source.line_stride() + start * Stored::kBytes;

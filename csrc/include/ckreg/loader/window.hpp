@@ -3,6 +3,7 @@
 
 #include <ckreg/gemm_args.hpp>
 #include <ckreg/lds_tile.hpp>
+#include <ckreg/loader/rows.hpp>
 
 namespace ckreg {
 

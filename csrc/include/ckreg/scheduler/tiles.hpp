@@ -12,6 +12,8 @@ class Tiles {
   // Tiles go down a panel of this many before moving right, so that blocks which run together
   // share rows of A and columns of B in L2.
   static constexpr unsigned kPanel = 8;
+  // Each round of the search waits for memory, and this many take 128 experts in one.
+  static constexpr int kEach = 128 / kWaveSize;
 
  public:
   // Returns false past the last tile. Indices must not fall from call to call, and all lanes must
@@ -31,24 +33,30 @@ class Tiles {
     int idx = tile_idx - first_tile_;
     if (cut == Cut::kBatch) {
       const unsigned per_group = ceil_div(tile.m, kBlockM) * tiles_n;
-      tile.group = idx / per_group;
-      idx %= per_group;
+      tile.group = divided(idx, per_group);
+      idx -= tile.group * per_group;
     } else if (cut != Cut::kListed) {
       idx = find_by_offsets(args.header.source, tile_idx, tiles_n, tile);
       if (idx < 0) return false;
     }
 
-    const unsigned top = idx / (kPanel * tiles_n) * kPanel, in_panel = idx - top * tiles_n;
+    const unsigned top = divided(idx, kPanel * tiles_n) * kPanel, in_panel = idx - top * tiles_n;
     const unsigned height = least(kPanel, ceil_div(tile.m, kBlockM) - top);
-    const int row = (top + in_panel % height) * kBlockM;
+    const unsigned column = height == 1        ? in_panel
+                            : height == kPanel ? in_panel / kPanel
+                                               : in_panel / height;
+    const int row = (top + in_panel - column * height) * kBlockM;
     tile.row += row;
-    tile.col = in_panel / height * kBlockN;
+    tile.col = column * kBlockN;
     tile.m = least(tile.m - row, kBlockM);
     tile.n = least(whole.n - tile.col, kBlockN);
     return true;
   }
 
  private:
+  // A division is some thirty steps, during which a small call does nothing else.
+  CKREG_DEVICE static unsigned divided(unsigned a, unsigned b) { return a < b ? 0 : a / b; }
+
   CKREG_DEVICE int find_entry(const Args& args, int tile_idx) {
     for (int last = args.header.num_entries - 1; first_group_ < last;) {
       const int middle = (first_group_ + last) / 2u;
@@ -62,48 +70,61 @@ class Tiles {
     return first_group_;
   }
 
-  // Each lane looks at one group. Rows past the last offset form one more, which is blank.
+  // Each lane looks at kEach groups. Rows past the last offset form one more, which is blank.
   CKREG_DEVICE int find_by_offsets(const GroupSource& source, int tile_idx, int tiles_n,
                                    Tile& tile) {
     const bool cuts_rows = source.cut == Cut::kRows;
     const int total = cuts_rows ? tile.m : tile.k, lane = thread_afresh() % kWaveSize;
-    for (; first_group_ <= source.count; first_group_ += kWaveSize) {
-      const int idx = first_group_ + lane;
-      int end = total;
-      if (idx < source.count)
-        end = load_global<int>((const char*)(source.ends + idx * source.ends_stride));
-      end =
-          scan(clamp(end, first_offset_, total), lane, [](int x, int y) { return greatest(x, y); });
-      const int previous_end = shuffle(end, lane - 1), start = lane ? previous_end : first_offset_;
-      const int rows = cuts_rows ? end - start : idx < source.count ? tile.m : 0;
-      const int tiles = ceil_div(rows, kBlockM) * tiles_n;
-      const int tile_end = first_tile_ + scan(tiles, lane, [](int x, int y) { return x + y; });
+    for (; first_group_ <= source.count; first_group_ += kWaveSize * kEach) {
+      const int own = first_group_ + lane * kEach;
+      int ends[kEach], start = first_offset_;
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) {
+        ends[i] = total;
+        if (own + i < source.count)
+          ends[i] = load_global<int>((const char*)(source.ends + (own + i) * source.ends_stride));
+      }
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) ends[i] = clamp(ends[i], i ? ends[i - 1] : start, total);
+      const int reach =
+          wave_scan(ends[kEach - 1], lane, [](int x, int y) { return greatest(x, y); });
+      if (const int before = shuffle(reach, lane - 1); lane) start = before;
+
+      int tile_ends[kEach];  // from this lane's first tile
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) {
+        ends[i] = greatest(ends[i], start);
+        const int length = ends[i] - (i ? ends[i - 1] : start);
+        const int rows = cuts_rows ? length : own + i < source.count ? tile.m : 0;
+        tile_ends[i] = (i ? tile_ends[i - 1] : 0) + ceil_div(rows, kBlockM) * tiles_n;
+      }
+      const int tile_end =
+          first_tile_ + wave_scan(tile_ends[kEach - 1], lane, [](int x, int y) { return x + y; });
 
       if (const int owner = first_lane(tile_end > tile_idx); owner >= 0) {
+        const int into = tile_idx - (tile_end - tile_ends[kEach - 1]);
+        int group = own, end = ends[0], idx = into;
+#pragma unroll
+        for (int i = 1; i < kEach; ++i)
+          if (into >= tile_ends[i - 1]) {
+            group = own + i;
+            start = ends[i - 1];
+            end = ends[i];
+            idx = into - tile_ends[i - 1];
+          }
         const int first = broadcast(start, owner), length = broadcast(end - start, owner);
-        tile.group = first_group_ + owner;
+        tile.group = broadcast(group, owner);
         tile.blank = tile.group == source.count;
         tile.row = cuts_rows ? first : 0;
         tile.m = cuts_rows ? length : tile.m;
         tile.first_k = cuts_rows ? 0 : first;
         tile.k = tile.blank ? 0 : cuts_rows ? tile.k : length;
-        return tile_idx - broadcast(tile_end - tiles, owner);
+        return broadcast(idx, owner);
       }
-      first_offset_ = broadcast(end, kWaveSize - 1);
+      first_offset_ = broadcast(reach, kWaveSize - 1);
       first_tile_ = broadcast(tile_end, kWaveSize - 1);
     }
     return -1;
-  }
-
-  // Combines the values of this lane and of all before it.
-  template <class Combine>
-  CKREG_DEVICE static int scan(int value, int lane, Combine combine) {
-#pragma unroll
-    for (int distance = 1; distance < kWaveSize; distance *= 2) {
-      const int other = shuffle(value, lane - distance);
-      if (lane >= distance) value = combine(value, other);
-    }
-    return value;
   }
 
   // Where the last search stopped.
