@@ -12,8 +12,9 @@ class Tiles {
   // Tiles go down a panel of this many before moving right, so that blocks which run together
   // share rows of A and columns of B in L2.
   static constexpr unsigned kPanel = 8;
-  // Each round of the search waits for memory, and this many take 128 experts in one.
-  static constexpr int kEach = 128 / kWaveSize;
+  // Each round of the search waits for memory, and four take 128 experts in one. AMD's largest
+  // tiles would spill.
+  static constexpr int kEach = kIsAmd ? 1 : 4;
 
  public:
   // Returns false past the last tile. Indices must not fall from call to call, and all lanes must
