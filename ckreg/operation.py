@@ -29,6 +29,11 @@ class Problem(BaseModel):
         except ValidationError as error:
             faults = (
                 " ".join((*map(str, fault["loc"]), fault["msg"].replace("Value error,", "-")))
+                + (
+                    f", not {str(fault['input'])[:40]!r}"
+                    if fault["type"].endswith("_parsing")
+                    else ""
+                )
                 for fault in error.errors()[:5]
             )
             raise ArgumentError(f"Bad {type(self).__name__}: {'; '.join(faults)}") from None

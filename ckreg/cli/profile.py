@@ -83,7 +83,7 @@ def tune(
     from ckreg.tuning import store, tuner
 
     share, outcomes = tuner.share_of(problems.read(words or (), arch, tp, True), arch), []
-    for outcome in tuner.tune_each(share, arch, force):
+    for outcome in tuner.tune_each(share, arch, force, progress=True):
         outcomes.append(outcome)
         print(f"[{len(outcomes)}/{len(share)}] {outcome}", flush=True)
     new = sum(each.is_new for each in outcomes)

@@ -90,7 +90,9 @@ def kinds(model: type[Problem], name: str) -> frozenset[object]:
 
 
 def entry_kinds(model: type[Problem], name: str) -> frozenset[object]:
-    return frozenset(kind for kind, _, nested in _leaves(_annotation(model, name)) if nested)
+    return frozenset(
+        kind for kind, _, nested in _leaves(_annotation(model, name)) if nested and kind is not ...
+    )
 
 
 @functools.cache

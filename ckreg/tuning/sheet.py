@@ -17,6 +17,8 @@ from ckreg.tuning.lines import Posed
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # the most that may come before the header
+_REMARK = re.compile(r"#(?!#*$|N/A$|[A-Z/0]+[!?]$)")  # but not an error, such as #REF!
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _ALIASES = {
     **dict.fromkeys(("op", "operation"), "op"),
     **dict.fromkeys(("datatype", "dtypes", "precision"), "dtype"),
@@ -35,7 +37,10 @@ def problems(path: Path, text: str, op: str | None, given: Mapping[str, str]) ->
     with about(f"{path}, line {number}"):
         _check_header(path, header, names)
     for number, cells in rows:
-        if not any(cells) or cells[0].startswith("#") or cells == header:
+        is_total = any(
+            not name and _TOTAL.fullmatch(x) for name, x in zip(names, cells, strict=False)
+        )
+        if not any(cells) or _REMARK.match(cells[0]) or cells == header or is_total:
             continue
         origin = f"{path}, line {number}"
         with about(origin):

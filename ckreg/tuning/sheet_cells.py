@@ -24,6 +24,12 @@ def plain(model: type[Problem], name: str, cell: str, op_is_named: bool) -> str:
         return cell
     takes = lines.kinds(model, name)
     if tuple in takes:
+        if (
+            _DECIMAL.fullmatch(cell)
+            and not re.fullmatch(r"\d+,\d+", cell)
+            and lines.entry_kinds(model, name) == {int}
+        ):
+            return _whole(name, cell, True)
         # No entry of a list starts with a zero, unless it is one.
         if re.search(r"[,\s]0\d|\d\.\d{3}(?!\d)", cell) and float not in lines.entry_kinds(
             model, name
@@ -34,7 +40,8 @@ def plain(model: type[Problem], name: str, cell: str, op_is_named: bool) -> str:
         return cell
     if float in takes and _DECIMAL.fullmatch(cell):
         return cell.replace(",", ".")
-    return _whole(name, cell, op_is_named) if int in takes else cell
+    # It is a list in m that makes a row with no operation a grouped GEMM.
+    return _whole(name, cell, op_is_named or name != "m") if int in takes else cell
 
 
 def _whole(name: str, cell: str, op_is_named: bool) -> str:

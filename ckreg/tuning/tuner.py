@@ -90,8 +90,13 @@ def share_of(problems: Sequence[Posed], arch: str | None, split: bool = True) ->
     return [*firsts.values()][int(rank) :: int(ranks)]
 
 
-def tune_each(problems: Sequence[Posed], arch: str | None, force: bool) -> Iterator[Tuned]:
-    """A problem that cannot be tuned is refused before the first one is."""
+def tune_each(
+    problems: Sequence[Posed], arch: str | None, force: bool, progress: bool = False
+) -> Iterator[Tuned]:
+    """A problem that cannot be tuned is refused before the first one is.
+
+    `progress` shows that of the compiler.
+    """
     if emulation.TARGET.get():
         raise ArgumentError("The emulator's times are not a GPU's, so nothing is tuned in it.")
     local_devices(arch)
@@ -105,7 +110,7 @@ def tune_each(problems: Sequence[Posed], arch: str | None, force: bool) -> Itera
         with about(posed.origin):
             job = Job.of(posed, arch)
             record = None if force else _existing(job)
-            outcome = Tuned(job.problem, record, False) if record else _tune(job)
+            outcome = Tuned(job.problem, record, False) if record else _tune(job, progress)
         yield outcome
 
 
@@ -116,9 +121,9 @@ def _existing(job: Job) -> Record | None:
     return found.record if found and is_exact else None
 
 
-def _tune(job: Job) -> Tuned:
+def _tune(job: Job, progress: bool) -> Tuned:
     job.require_room()
-    with bench.opened(job) as each:
+    with bench.opened(job, progress=progress) as each:
         search = Search(each)
         winner, times = search.run()
         default, entrants, failures = search.entrants[0], search.entrants, search.failures

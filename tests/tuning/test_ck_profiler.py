@@ -1,14 +1,12 @@
-import contextlib
-import io
 import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
+from planted import run_command
 from racers import racers
 
-from ckreg import devices, factory
+from ckreg import cli, devices, factory
 from ckreg.cli import ck_profiler
 from ckreg.tuning import ck_lines, gemm_example
 
@@ -19,14 +17,10 @@ MOST_FLOPS = 3.5e9
 
 
 def run(line):
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        contextlib.redirect_stdout(io.StringIO()) as printed,
-        pytest.raises(SystemExit) as stop,
-    ):
-        patch.setattr(sys, "argv", ["ckProfiler", *line.split()])
-        ck_profiler.main()
-    return stop.value.code, printed.getvalue().splitlines()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cli, "main", ck_profiler.main)
+        status, printed = run_command(line)
+    return status, printed.splitlines()
 
 
 @pytest.fixture

@@ -55,7 +55,8 @@ def test_a_sheet_as_people_save_it(read, text):
 def test_a_sheets_operations_and_other_columns(read):
     with pytest.warns(TuningWarning, match="not used: Layer"):
         found = read(
-            b'Layer,m,n,k,Batch\nr\xe9seau,,,,\nup,"5,0,9",8,4,\nqk,2,8,4,3\n', dtype="f32"
+            b'Layer,m,n,k,Batch\nr\xe9seau,,,,\nup,"5,0,9",8.0,4E0,\nqk,2,8,4,3\nTotal,16,16,8,3',
+            dtype="f32",
         )
     assert found == [
         ops.GroupedGemm(m=[5, 0, 9], n=[8] * 3, k=[4] * 3, dtype="f32"),
@@ -72,6 +73,7 @@ def test_a_sheets_operations_and_other_columns(read):
         ("m,n,k\n", "has no problems"),
         ("m,n,k\n1,8,8".encode("utf-16"), "not UTF-8 text"),
         ("m,n,k\n\n1,8,x", "line 3: Bad Gemm: k Input should be a valid integer"),
+        ("m,n,k\n#REF!,8,8\n1,8,8", "line 2: .* not '#REF!'"),
         ("m,n,k\n1,8,-8", "line 2: .* greater than or equal to 0"),
         ("m,n,k\n1,8", "line 2: Bad Gemm: k Field required"),
         ("m,n,k\n1,4,096,8", "line 2: it has 4 cells, but the header has 3"),

@@ -11,7 +11,7 @@ from support import GPU, arch_of
 
 import ckreg
 from ckreg import factory, ops, plugin
-from ckreg.tuning import bench, expect_any, expect_gemm, job, lines
+from ckreg.tuning import bench, expect_any, expect_gemm, job, lines, places
 
 GEMMS = [
     "gemm -m 33 -n 40 -k 72 --dtype f16 --stride-a 80 --stride-b 88 --stride-c 48",
@@ -46,9 +46,14 @@ def test_every_gemm_is_verified_and_timed(line, place, monkeypatch):
     assert all(row.microseconds > 0 for row in report.measurements)
 
 
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
 @pytest.mark.parametrize("line", [x for x in GEMMS if "-m 0" not in x])
-def test_the_check_of_every_gemm_can_fail(line):
+def test_the_check_of_every_gemm_can_fail(line, as_on_a_gpu, monkeypatch):
     """With one input zeroed behind the reference's back."""
+    if as_on_a_gpu:
+        pytest.importorskip("torch")
+        monkeypatch.setattr(job, "place_for", lambda *_: places.TorchPlace("cpu"))
+        monkeypatch.setattr(expect_gemm, "_has_room", lambda *_: True)
     each = job.Job.of(lines.Posed(problem_of(line)), "cpu")
     candidate = bench.Candidate(each.ranking.supported[0][0], 1)
     with bench.opened(each) as opened:
