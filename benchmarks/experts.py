@@ -18,7 +18,8 @@ import ckreg.torch
 Call = Callable[[], object]
 _SECONDS = {"cpu": 0.3, "cuda": 0.03}  # of timed calls, for each figure
 _LONG = 2  # seconds; so long a call on the CPU is timed once, with no warming up
-_RUN = 16  # calls to a GPU between two waits for it
+_RUNS = 64, 16, 4  # calls to a GPU between two waits for it: the most that take under _RUN_SECONDS
+_RUN_SECONDS = 0.03
 
 
 def eagerly(call: Call, device: str) -> float:
@@ -36,7 +37,9 @@ def eagerly(call: Call, device: str) -> float:
     if (first := run(1)) > _LONG and device == "cpu":
         return 1e6 * first
     times = [run(1)]
-    count = 1 if device == "cpu" else _RUN if times[0] < 2e-3 else _RUN // 4
+    count = (
+        1 if device == "cpu" else next((n for n in _RUNS if n * times[0] < _RUN_SECONDS), _RUNS[-1])
+    )
     times += [run(count) for _ in range(max(2, int(_SECONDS[device] / times[0] / count)))]
     return 1e6 * median(times)
 
@@ -164,9 +167,10 @@ def main() -> None:
 
     models = options.model or list(MODELS)[: None if on_gpu else 1]
     for name in models if wanted - {"backward"} else []:
+        # transformers' loop over the experts is the best path only on a CPU.
         layer, peers = Layer(name, device), ["grouped_mm", "batched_mm", "eager"]
         if "eager" in wanted:
-            race_layer(layer, "eager, µs", options.tokens, eager, peers)
+            race_layer(layer, "eager, µs", options.tokens, eager, peers[: 2 if on_gpu else 3])
         if "graph" in wanted:
             race_layer(layer, "in a graph, µs", options.tokens, replayed, peers[:2])
         if "memory" in wanted:

@@ -39,7 +39,9 @@ def grouped_mm(
     if mat_b.ndim == 2 == mat_a.ndim and mat_a.shape[1] != mat_b.shape[0]:
         depth = min(mat_a.shape[1], mat_b.shape[0])  # PyTorch lets them differ past the offsets.
         mat_a, mat_b = mat_a[:, :depth], mat_b[:depth]
-    return _call(modes.autocast(mat_a), modes.autocast(mat_b), offs, bias, out_dtype)
+    if modes.autocasts():
+        mat_a, mat_b = modes.autocast(mat_a), modes.autocast(mat_b)
+    return _call(mat_a, mat_b, offs, bias, out_dtype)
 
 
 def _require_tensors(**arguments: object) -> None:
@@ -55,9 +57,9 @@ def _call(
     bias: Tensor | None = None,
     out_dtype: torch.dtype | None = None,
 ) -> Tensor:
-    if modes.is_transformed():
-        return _Transformable.apply(a, b, offs, bias, out_dtype)
-    if modes.needs_operator(a, b, offs, bias):
+    if not modes.is_direct(a, b, offs, bias):
+        if modes.is_transformed():
+            return _Transformable.apply(a, b, offs, bias, out_dtype)
         return _OPERATOR(a, b, offs, bias, out_dtype)
     if modes.needs_gradient(a, b, bias):
         return _apply_directly(a, b, offs, bias, out_dtype)
@@ -69,29 +71,28 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor | None = None) -> No
     a, b, offs, bias, _ = inputs
     wanted = ctx.needs_input_grad
     ctx.save_for_backward(a if wanted[1] else None, b if wanted[0] else None, offs)
-    ctx.dtype, ctx.ranks = a.dtype, (a.ndim, b.ndim)
-    ctx.column_major = _is_column_major(a), _is_column_major(b)
-    ctx.bias_shape = None if bias is None else bias.shape
-
-
-def _is_column_major(matrix: Tensor) -> bool:
-    strides = matrix.stride()
-    return bool(strides[-2] == 1 and strides[-1] != 1)
+    ctx.operands = a.dtype, a.stride(), b.stride(), None if bias is None else bias.shape
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    a, b, offs = ctx.saved_tensors
+    (a, b, offs), wanted = ctx.saved_tensors, ctx.needs_input_grad
+    dtype, a_strides, b_strides, bias_shape = ctx.operands
     if 1 not in grad.stride()[-2:]:  # as after sum(); only the slowest kernels would take it
         grad = grad.contiguous()
-    narrow = grad if grad.dtype == ctx.dtype else grad.to(ctx.dtype)
+    narrow = grad if grad.dtype == dtype else grad.to(dtype)
+    is_last = not torch.is_grad_enabled() and modes.is_direct(grad, a, b, offs)
+    product = multiply if is_last else _call
     grad_a = grad_b = grad_bias = None
     # Each is made in its operand's layout, or autograd would copy it into that.
-    if ctx.needs_input_grad[0]:
-        grad_a = _call(b, narrow.mT, offs).mT if ctx.column_major[0] else _call(narrow, b.mT, offs)
-    if ctx.needs_input_grad[1]:
-        grad_b = _call(narrow.mT, a, offs).mT if ctx.column_major[1] else _call(a.mT, narrow, offs)
-    if ctx.bias_shape is not None and ctx.needs_input_grad[3]:
-        grad_bias = _group_sums(grad, offs, ctx.ranks).sum_to_size(ctx.bias_shape)
+    if wanted[0]:
+        by_column = a_strides[-2] == 1 != a_strides[-1]
+        grad_a = product(b, narrow.mT, offs).mT if by_column else product(narrow, b.mT, offs)
+    if wanted[1]:
+        by_column = b_strides[-2] == 1 != b_strides[-1]
+        grad_b = product(narrow.mT, a, offs).mT if by_column else product(a.mT, narrow, offs)
+    if bias_shape is not None and wanted[3]:
+        ranks = len(a_strides), len(b_strides)
+        grad_bias = _group_sums(grad, offs, ranks).sum_to_size(bias_shape)
     return grad_a, grad_b, None, grad_bias, None
 
 

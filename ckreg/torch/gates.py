@@ -23,9 +23,9 @@ _ACTIVATIONS: dict[object, Options] = {
 
 
 def _activation(module: Any, **more: float) -> Options | None:
-    function = module.act_fn
-    if function is torch.nn.functional.silu:
-        return more
+    function = module._modules.get("act_fn")  # which is quicker than Module.__getattr__
+    if function is None:
+        return more if module.act_fn is torch.nn.functional.silu else None
     known = _ACTIVATIONS.get(type(function))  # not a subclass, which may be anything
     if known is None or function._forward_hooks or function._forward_pre_hooks:
         return None
@@ -67,6 +67,7 @@ def options_of(module: Any) -> Options | None:
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _gate_name(kind: Any) -> str:
     gate = kind._apply_gate
-    if not isinstance(gate, FunctionType) or hasattr(gate, "__wrapped__"):
-        return ""  # A wrapper takes the name of the function that it wraps.
+    # A wrapper takes the name of the function that it wraps.
+    if type(gate) is not FunctionType or "__wrapped__" in gate.__dict__:
+        return ""
     return f"{gate.__module__}:{gate.__qualname__}"

@@ -12,8 +12,18 @@ _OUTPUTS = dict.fromkeys(SINGLE_OR_LESS, SINGLE_OR_LESS) | {torch.float64: (torc
 
 
 def multiply(
-    a: Tensor, b: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: torch.dtype | None
+    a: Tensor,
+    b: Tensor,
+    offs: Tensor | None,
+    bias: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
 ) -> Tensor:
+    is_usual = offs is not None and bias is None and out_dtype is None and a.ndim == 2
+    if is_usual and a.dtype is b.dtype in _OUTPUTS:
+        try:  # The runtime checks the rest in far less time.
+            return grouped_gemm_fixed_nk(a, b, offs)
+        except (ArgumentError, ArgumentTypeError):
+            pass  # It is refused again below, under the names that the caller knows.
     shape = _checked_shape(a, b, offs, bias, out_dtype)
     if offs is None:
         return batched_gemm(a, b, bias=bias, out_dtype=out_dtype)

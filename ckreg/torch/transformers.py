@@ -15,11 +15,12 @@ def experts_forward(
 ) -> Tensor:
     """Keeps nothing between calls: a kept view would pin weights that have since been moved."""
     first = "gate_up_proj" if module.has_gate else "up_proj"
-    up = modes.autocast(_weight(module, first))
-    down = modes.autocast(_weight(module, "down_proj"))
+    up, down = _weight(module, first), _weight(module, "down_proj")
     biases = None, None
     if module.has_bias:
         biases = _weight(module, f"{first}_bias"), _weight(module, "down_proj_bias")
+    if modes.autocasts():
+        up, down = modes.autocast(up), modes.autocast(down)
     if not module.is_transposed:
         up, down = up.mT, down.mT
     given, dtype = hidden_states.dtype, up.dtype
@@ -28,10 +29,12 @@ def experts_forward(
 
     fits = dtype in SINGLE_OR_LESS and down.shape[0] <= MAX_EXPERTS
     options = gates.options_of(module) if fits and not modes.needs_gradient(*tensors) else None
-    if options is None or modes.is_transformed():
-        out = experts.composed(*tensors, module._apply_gate if module.has_gate else module.act_fn)
+    if options is not None and modes.is_direct(x, up, down):
+        out = moe(*tensors, **options)
+    elif options is not None and not modes.is_transformed():
+        out = experts.FUSED(*tensors, **options)
     else:
-        out = (experts.FUSED if modes.needs_operator(x, up, down) else moe)(*tensors, **options)
+        out = experts.composed(*tensors, module._apply_gate if module.has_gate else module.act_fn)
     return out if out.dtype == given else out.to(given)
 
 

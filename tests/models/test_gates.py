@@ -16,7 +16,7 @@ from ckreg.torch.gates import GATES, options_of
 def stub(where, activation="silu"):
     gate = pkgutil.resolve_name(where)
     numbers = {"limit": 1.5, "alpha": 1.3, "swiglu_limit": 2.5, "swiglu_alpha": 0.7}
-    module = type("Stub", (), {"_apply_gate": gate, "has_gate": True, **numbers})()
+    module = type("Stub", (torch.nn.Module,), {"_apply_gate": gate, "has_gate": True, **numbers})()
     module.act_fn = transformers.activations.ACT2FN[activation]
     return module
 

@@ -11,7 +11,7 @@ from support import gpu_arch
 
 import ckreg
 from ckreg import factory, ops
-from ckreg.testing import ALIGNED, ODD, PACKED, Spacing, check_instance
+from ckreg.testing import ALIGNED, ODD, PACKED, Spacing, check_instance, check_tile_edges
 from ckreg.testing.buffers import STRIDED
 from ckreg.testing.moe_cases import LAYOUTS
 from ckreg.testing.moe_trial import ROUTINGS, MoeTrial
@@ -28,10 +28,7 @@ def runnable_on_cpu():
 
 
 def emulated_sample(arch):
-    instances = factory.get_instances("moe", arch=arch)
-    if not instances:
-        return []  # GUARD: remove once tile has instances of moe
-    return random.Random(arch).sample(instances, EMULATED)
+    return random.Random(arch).sample(factory.get_instances("moe", arch=arch), EMULATED)
 
 
 INSTANCES = [
@@ -73,7 +70,11 @@ def trials(draw, most_tokens, backwards):
 
 @each_instance
 def test_the_kit(instance):
-    check_instance(instance)
+    place = place_of(instance)
+    if not place.emulated:
+        return check_instance(instance)
+    with place.entered():
+        check_tile_edges(instance)
 
 
 @each_instance
