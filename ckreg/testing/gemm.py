@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 import ckreg
-from ckreg.ops import batched_gemm, gemm_layernorm, gemm_reduce, grouped_gemm_fixed_nk
+from ckreg.ops import batched_gemm, gemm_reduce, grouped_gemm_fixed_nk
 from ckreg.ops._gemm import Sizes
 from ckreg.ops._reference import Part, Values, wide
 from ckreg.testing.buffers import Guarded, Torch
 from ckreg.testing.compare import assert_close, exact_and_bound
 from ckreg.testing.inputs import Inputs
-
-_F32_EPS = 2.0**-23
+from ckreg.testing.row_checks import assert_reduction, layernorm_exact_and_bound
 
 
 class Trial(Inputs):
@@ -130,14 +129,8 @@ class Trial(Inputs):
             ckreg.gemm_reduce, (a, b), self.epilogue(m, n, k), out, reductions=list(rows)
         )
         self._check([Part(left, right, options)], [result := c.output()])
-        for name, reduce in gemm_reduce.REDUCTIONS.items():
-            found, exact = rows[name].output(), reduce(wide(result))
-            if name != "max":
-                assert_close(
-                    found, exact, _F32_EPS * np.sqrt(n + 1) * reduce(np.abs(wide(result))), name
-                )
-            elif not np.array_equal(found, exact):
-                raise AssertionError("max is wrong")
+        for name, found in rows.items():
+            assert_reduction(name, found.output(), result)
         return result
 
     def gemm_layernorm(self, m: int, n: int, k: int) -> Values:
@@ -148,12 +141,6 @@ class Trial(Inputs):
         )
         result, (left, right, weight, shift) = c.output(), inputs
         if result.size:
-            # An error in x moves its own element and the mean, and the spread by as much again.
-            x, bound = exact_and_bound(Part(left, right, options))
-            error = (bound + _F32_EPS * np.abs(x)).max(axis=1, keepdims=True)
-            spread = np.sqrt(x.var(axis=1, keepdims=True) + gemm_layernorm.EPSILON)
-            z = np.abs(x - x.mean(axis=1, keepdims=True)) / spread
-            relative = error / spread + _F32_EPS * np.sqrt(n)
-            bound = relative * (2 + z) * np.abs(wide(weight)) + _F32_EPS * np.abs(wide(shift))
-            assert_close(result, gemm_layernorm.reference(*inputs, **options), bound)
+            part = Part(left, right, options)
+            assert_close(result, *layernorm_exact_and_bound(part, weight, shift))
         return result
