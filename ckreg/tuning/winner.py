@@ -5,8 +5,9 @@ from typing import Any
 
 from ckreg import controls, ranking
 from ckreg.instance import Estimate, Instance, Verdict
-from ckreg.signature import Signature
+from ckreg.signature import AnySignature, Signature
 from ckreg.tuning import lookup
+from ckreg.tuning.bucket import problem_of
 from ckreg.tuning.fingerprint import fingerprint
 from ckreg.tuning.record import Record
 
@@ -26,6 +27,8 @@ def of(found: lookup.Found, untuned: ranking.Ranking) -> tuple[Instance[Any], Es
         return f"{pin} pins another instance"
     if default.backend not in record.backends:
         return f"it was tuned without the {default.backend} backend"
+    if default.name != record.default_instance and not _is_as_posed(signature):
+        return f"it did not race {default.name} on arrays like these"
     if not (verdict := is_current(instance, record)):
         if verdict.rule == STALE:
             lookup.warn_once(found.plugin, f"In {found.path}, {verdict.reason}.")
@@ -37,6 +40,12 @@ def of(found: lookup.Found, untuned: ranking.Ranking) -> tuple[Instance[Any], Es
             return f"{record.instance} is out, {again.refused[0][1].reason}"
         estimate = again.supported[0][1]._replace(k_batch=record.k_batch)
     return instance, estimate
+
+
+def _is_as_posed(signature: AnySignature) -> bool:
+    """Outside the GEMM family a bucket comes from a problem, which may not tell of strides."""
+    problem = None if isinstance(signature, Signature) else problem_of(signature)
+    return problem is None or problem.signature() == signature
 
 
 def is_current(instance: Instance[Any], record: Record) -> Verdict:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import warnings
@@ -10,7 +11,7 @@ from racers import PROBLEM, racers, what_runs
 from support import run_python
 
 import ckreg
-from ckreg import compiler, devices, factory, ops, tuning
+from ckreg import compiler, devices, factory, ops, ranking, tuning
 from ckreg.errors import TuningWarning
 from ckreg.plugin import GpuKernel, Params, Source
 from ckreg.tuning import bucket, lines, lookup, record, store
@@ -116,6 +117,16 @@ def test_support_is_checked_again():
         assert (
             reason in str(factory.explain(MOE, "gfx942")).partition("Passed over")[2].split("\n")[0]
         )
+
+
+def test_a_record_is_not_forced_on_a_call_that_its_problem_does_not_describe():
+    problem = ops.Moe(tokens=8, hidden=64, intermediate=64, experts=4, top_k=2, dtype="f32")
+    default, other = ranked(problem, "cpu")[:2]
+    strided = dataclasses.replace(problem.signature(), reach=2**63)
+    for raced, expected in (default.name, other), ("another", default):
+        save(entry(problem, other, default_instance=raced, k_batch=None))
+        assert ranked(problem, "cpu")[0] == other
+        assert ranking.explain(strided, [devices.CPU]).best()[0] == expected
 
 
 DAMAGE = {
