@@ -12,16 +12,16 @@ from ckreg.devices import Device
 from ckreg.instance import Estimate
 from ckreg.signature import KBatch, Signature
 
-_LAUNCH_US = 6.3
-_SECOND_LAUNCH_US = 4.4  # that adds partial tiles
-_LATENCY_US = 0.67  # of a load from device memory
-_L2_LATENCY_US = 0.4  # the mean when many tiles share their operands
-_L2_SPEEDUP = 3.1  # of bandwidth, over device memory's
-_TILE_US = 3.7  # to find a tile, fill the pipeline and store the result
-_LOAD_BYTES_PER_US = {"async": 230e3, "vector": 107e3, "element": 42e3}  # on one compute unit
+_LAUNCH_US = 6.5
+_SECOND_LAUNCH_US = 5.1  # that adds partial tiles
+_LATENCY_US = 1.6  # of a load from device memory
+_L2_LATENCY_US = 1.35  # the mean when many tiles share their operands
+_L2_SPEEDUP = 1.8  # of bandwidth, over device memory's
+_TILE_US = 3.5  # to find a tile, fill the pipeline and store the result
+_LOAD_BYTES_PER_US = {"async": 290e3, "vector": 96e3, "element": 44e3}  # on one compute unit
 _FMA_TFLOPS = 0.3  # likewise
 _LDS_READ_COST = 2.7  # a wave tile of this side spends as long reading LDS as multiplying
-_BURST_BYTES = 3.5  # what starting on a new row costs device memory
+_BURST_BYTES = 3.3  # what starting on a new row costs device memory
 # Against 16-bit matrix instructions, and against f32 arithmetic.
 _MATRIX_RATE = {"i8": 2, "f32": 1 / 8, "f64": 1 / 12}
 _FMA_RATE = {"i8": 2, "f64": 1 / 2, "c64": 1 / 4, "c128": 1 / 8}

@@ -273,7 +273,7 @@ void Arrays::read_torch_flags(py::handle array, View& view) const {
       view.library->grad_enabled().ptr() == Py_True)
     fail(kArgumentError, view.name,
          " requires gradients, and this function records none. Call it under torch.no_grad(), "
-         "or pass detach().");
+         "pass detach(), or use ckreg.torch.");
 }
 
 View Arrays::allocate(const View& like, DType dtype, std::span<const long long> shape,

@@ -37,7 +37,6 @@ EXPERTS_TABLE = {
             for tile in TABLE["half"]
             if tile.block_n % 128 == 0 and tile.cluster == (1, 1) and not tile.copies
         ),
-        HopperTile(128, 256, 64, stages=4, presorts=True),
         HopperTile(128, 256, 64, stages=4, cluster=(2, 1), presorts=True),
     )
 }

@@ -17,10 +17,10 @@ using Buffer = LdsTile<F16, 16, kBufferCols, true>;
 CKREG_DEVICE void store_by_hand(const char* buffer, char* first, long long row_bytes, int rows,
                                 int cols) {
   const int lane = thread_afresh() % kWaveSize, own = lane % 8;
-#pragma unroll 2
-  for (int top = 0; top < 16; top += 4) {
+  char* start = first + lane / 8 * row_bytes;
+#pragma unroll
+  for (int top = 0; top < 16; top += 4, start += 4 * row_bytes) {
     const int row = top + lane / 8, length = row < rows ? cols : 0;
-    char* const start = first + row * row_bytes;
     const int head = -unsigned((unsigned long long)start) % kChunkBytes / 2, col = head + 8 * own;
     const int tail = head + greatest(length - head, 0) / 8 * 8 + own;
     const Straddle chunk = {Buffer::read(buffer, 0, row, 8 * own),
@@ -29,7 +29,11 @@ CKREG_DEVICE void store_by_hand(const char* buffer, char* first, long long row_b
       return load_lds<unsigned short>(buffer + Buffer::offset(row, at % kBufferCols));
     };
     const unsigned short before = item(own), after = item(tail);
-    if (col + 8 <= length) store_global(start + 2 * col, chunk.middle());
+    Chunk middle = chunk.middle();
+    asm volatile(""
+                 : "+r"(middle[0]), "+r"(middle[1]), "+r"(middle[2]),
+                   "+r"(middle[3]));  // or its loads wait for a branch
+    if (col + 8 <= length) store_global(start + 2 * col, middle);
     if (own < least(head, length)) store_global(start + 2 * own, before);
     if (tail < length) store_global(start + 2 * tail, after);
   }
@@ -76,7 +80,7 @@ CKREG_DEVICE void store_boxes(const Config::Args& args, const Tile& tile, int to
       const float* from = sums + idx * kBufferCols / 2;
       if (idx == chunk) is_f16 ? fill(F16{}, from) : fill(BF16{}, from);
     }
-    fence_for_async();
+    if (!by_hand) fence_for_async();  // It would wait for the stores by hand, too.
     __syncwarp();
 
     if (by_hand) {

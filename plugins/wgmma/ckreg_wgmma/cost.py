@@ -5,21 +5,26 @@ import math
 from ckreg.plugin import Device, Estimate, Signature, soft_max
 from ckreg_wgmma.tile import LINE_BYTES, HopperTile
 
-_LAUNCH_US = 6.9
-_LIST_LAUNCH_US = 4.0  # each further launch of a long list
-_SECOND_LAUNCH_US = 4.9  # that adds partial tiles
-_TILE_US = 0.15  # to change tiles
-_OUTPUTS_PER_US = 57e3  # of one compute unit, with no epilogue
+_LAUNCH_US = 5.8
+_LIST_LAUNCH_US = 3.5  # each further launch of a long list
+_SECOND_LAUNCH_US = 5.1  # that adds partial tiles
+_TILE_US = 0.12  # to change tiles
+_OUTPUTS_PER_US = 154e3  # of one compute unit, with no epilogue
 _BANDED_OUTPUTS_PER_US = 6e3  # and through the shared one
-_STEP_US_PER_OUTPUT = 2.05e-5  # matrix cycles, at the clock that the power limit allows
-_L2_BYTES_PER_US = 85e3  # to one compute unit
-_LATENCY_US = 0.68
-_TAIL_TILES = 0.2  # at the end, too few blocks are left to keep memory busy
-_CLUSTER_US = 1.8
+_PARTIAL_OUTPUTS_PER_US = 2.5e3  # and to a slot and back
+_STEP_US_PER_OUTPUT = 2.18e-5  # matrix cycles, at the clock that the power limit allows
+_L2_BYTES_PER_US = 101e3  # to one compute unit
+_LATENCY_US = 1.9
+_TAIL_TILES = 0.35  # at the end, too few blocks are left to keep memory busy
+_FIND_US = 0.9  # for each tile, on a warp of its own
+_REREAD_SHARE = 0.1  # of the time for memory, when a second thin tile reads the same B
+_CLUSTER_US = 1.3
+_UNEVEN_WAVES = 0.4  # that groups of unequal size add
 _COPY_US = 2.0  # beyond its bytes
-_UNALIGNED_OUTPUTS_PER_US = 15e3
+_COPY_PASSES = 2.2  # over memory
+_UNALIGNED_OUTPUTS_PER_US = 21e3
 # Lines that do not start on 128 bytes take two requests, and in a list of groups few do.
-_LIST_LOAD_FACTOR = 1.57
+_LIST_LOAD_FACTOR = 1.98
 _LIGHT_OPTIONS = {"scale_a", "scale_b", "alpha", "bias"}  # as a rule; see vectors.hpp
 
 
@@ -44,19 +49,22 @@ def estimate(
     step = soft_max(6, matrix, loads, _LATENCY_US / tile.stages)
     plain = signature.options <= _LIGHT_OPTIONS and signature.dtype[2] != "f32"
     memory = signature.bytes_moved / (1e3 * device.arch.memory_gb_s)
+    memory *= 1 + tile.is_swapped * _REREAD_SHARE * max(down - 1, 0)
     launches = math.ceil(max(1, signature.groups) / groups_a_launch)
 
     copy = tile.copies * (
-        _COPY_US + 1.5 * copied_bytes(layout, signature) / (1e3 * device.arch.memory_gb_s)
+        _COPY_US + _COPY_PASSES * copied_bytes(layout, signature) / (1e3 * device.arch.memory_gb_s)
     )
 
     def microseconds(parts: int) -> float:
-        rate = _OUTPUTS_PER_US if plain and parts == 1 else _BANDED_OUTPUTS_PER_US
+        rate = _OUTPUTS_PER_US if plain else _BANDED_OUTPUTS_PER_US
+        rate = rate if parts == 1 else _PARTIAL_OUTPUTS_PER_US
         rate = rate if signature.c.row_major >= 16 else min(rate, _UNALIGNED_OUTPUTS_PER_US)
         each = _TILE_US + min(m.typical, rows) * cols / rate
         shares = tiles * parts
-        rounds = math.ceil(shares / units) if uniform else max(1, shares / units + 0.4)
-        busy = max(rounds * (steps / parts * step + each), math.ceil(deepest / parts) * step + each)
+        rounds = math.ceil(shares / units) if uniform else max(1, shares / units + _UNEVEN_WAVES)
+        one = max(steps / parts * step + each, _FIND_US)
+        busy = max(rounds * one, math.ceil(deepest / parts) * step + each)
         tail = _TAIL_TILES * steps / parts * step
         extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * clustered + copy
         return (
