@@ -52,8 +52,9 @@ struct Terms {
     const long long first =
         first_row * matrix.row_stride + (first_col + band.own_col()) * matrix.col_stride;
     if (band.own_col() >= band.cols) return;
+    // Afresh, or each of its addresses is carried round the loops in registers of its own.
     const auto stretch = [&](int row) -> Stretch<kWidth> {
-      return {matrix.data, first + row * matrix.row_stride, matrix.col_stride,
+      return {matrix.data, first + int(varying_afresh(row)) * matrix.row_stride, matrix.col_stride,
               band.cols - band.own_col()};
     };
     const auto read = [&](auto element, int row, bool as_run) {
