@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ckreg.dtypes import element_bytes
 from ckreg.example import Example, Random
 from ckreg.instance import Instance
 from ckreg.ops.moe import Moe, moe
@@ -82,5 +83,15 @@ def example(problem: Moe) -> Example:
     first, second = problem.weight_strides()
     inputs = [Random((tokens, hidden), dtype), ids, Random(routing, "f32", low=0)]
     inputs += matrices(hidden, 2 * inner, first), matrices(inner, hidden, second)
-    flops = 6.0 * math.prod(routing) * hidden * inner
-    return Example(moe, inputs, {"interleaved": problem.interleaved}, partial(bound, dtype), flops)
+    # Only the experts that are named have their weights read.
+    used = len(np.unique(ids)) if isinstance(ids, np.ndarray) else problem.experts
+    elements = min(used, problem.experts) * 3 * hidden * inner + 2 * tokens * hidden
+    return Example(
+        moe,
+        inputs,
+        {"interleaved": problem.interleaved},
+        partial(bound, dtype),
+        flops=6.0 * math.prod(routing) * hidden * inner,
+        bytes_moved=elements * element_bytes(dtype) + 8 * math.prod(routing),
+        by_row=(0, 1, 2),
+    )
