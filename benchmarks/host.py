@@ -5,11 +5,13 @@ import subprocess
 import sys
 import timeit
 from collections.abc import Callable
+from functools import partial
+from statistics import median
 
 import torch
 
 import ckreg
-from ckreg import factory
+from ckreg import dispatch, factory
 
 _DEPENDENCIES = "import ml_dtypes, numpy, platformdirs, pluggy; from pydantic import BaseModel"
 _FIRST_QUERY = "import ckreg; ckreg.factory.get_instances('grouped_gemm', arch='gfx942')"
@@ -49,11 +51,23 @@ def gpu_calls() -> dict[str, Callable[[], object]]:
     }
 
 
+def new_signature_us() -> float:
+    """The median over sizes in buckets of their own, once their kernels are loaded."""
+    a = torch.randn(4096, 1024, device="cuda", dtype=torch.bfloat16)
+    b, offsets = a.view(8, 512, 1024).mT, torch.arange(8, device="cuda", dtype=torch.int32)
+    calls = [partial(ckreg.grouped_gemm_fixed_nk, a[: 2**i], b, offsets) for i in range(13)]
+    for call in calls:
+        call()
+    dispatch.dispatcher().plans.clear()
+    return 1e6 * median(timeit.timeit(call, number=1) for call in calls)
+
+
 def main() -> None:
     print(f"import and first query, beyond the dependencies: {first_query_ms():.0f} ms")
     query = microseconds(lambda: factory.get_instances("grouped_gemm", arch="gfx942"))
     print(f"repeated query: {query:.2f} us")
     if torch.cuda.is_available():
+        print(f"a call with a new signature: {new_signature_us():.0f} us")
         for name, call in gpu_calls().items():
             print(f"{name}: {microseconds(call, torch.cuda.synchronize):.1f} us")
 
