@@ -19,12 +19,24 @@ from ckreg.hooks import hookimpl
 from ckreg.instance import Instance, Verdict
 from ckreg.int4 import pack_int4
 from ckreg.ops.batched_gemm import batched_gemm
+from ckreg.ops.batchnorm import batchnorm_forward, batchnorm_infer
+from ckreg.ops.batchnorm_backward import batchnorm_backward
+from ckreg.ops.dropout import dropout, dropout_backward
+from ckreg.ops.elementwise import elementwise
 from ckreg.ops.gemm import gemm
 from ckreg.ops.gemm_layernorm import gemm_layernorm
 from ckreg.ops.gemm_reduce import gemm_reduce
+from ckreg.ops.gemv import gemv
+from ckreg.ops.givens import rotg, rotmg
 from ckreg.ops.grouped_gemm import grouped_gemm
 from ckreg.ops.grouped_gemm_fixed_nk import grouped_gemm_fixed_nk
+from ckreg.ops.layernorm import layernorm
+from ckreg.ops.max_pool_backward import max_pool_backward
 from ckreg.ops.moe import moe
+from ckreg.ops.pool import pool
+from ckreg.ops.rank_one import ger, syr
+from ckreg.ops.reduce import reduce
+from ckreg.ops.rotate import rot, rotm
 from ckreg.registry import register
 
 __all__ = [
@@ -39,18 +51,35 @@ __all__ = [
     "PluginWarning",
     "Verdict",
     "batched_gemm",
+    "batchnorm_backward",
+    "batchnorm_forward",
+    "batchnorm_infer",
+    "dropout",
+    "dropout_backward",
+    "elementwise",
     "emulate",
     "factory",
     "gemm",
     "gemm_layernorm",
     "gemm_reduce",
+    "gemv",
+    "ger",
     "grouped_gemm",
     "grouped_gemm_fixed_nk",
     "hookimpl",
+    "layernorm",
+    "max_pool_backward",
     "moe",
     "ops",
     "pack_int4",
+    "pool",
+    "reduce",
     "register",
+    "rot",
+    "rotg",
+    "rotm",
+    "rotmg",
+    "syr",
 ]
 
 

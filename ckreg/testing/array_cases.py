@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ckreg import dtypes, registry
+from ckreg.example import Example, Random
 from ckreg.instance import Instance
 from ckreg.ops._reference import Values, wide
 from ckreg.testing.buffers import ALIGNED, ODD, STRIDED, Guarded, Memory, Spacing
@@ -32,39 +33,108 @@ def array_cases(
     tuple if the reference gives one. `bound` takes what the reference takes, and gives the error
     allowed before rounding. Without it that is a few roundings of the result, too few for a sum.
     """
-    reference, keywords = registry.current().operation(instance.op).reference, options or {}
 
+    def example() -> Example:
+        maker, arrays = Inputs(instance.dtype), list(inputs)
+        for idx, given in enumerate(inputs):
+            if not isinstance(given, np.ndarray):
+                dtype = instance.dtype[idx > 0]
+                arrays[idx] = np.asarray(maker.random(dtype, given), dtypes.NUMPY_DTYPES[dtype])
+        return Example(function, arrays, options or {}, bound)
+
+    name = " ".join("x".join(map(str, getattr(x, "shape", x))) for x in inputs)
+    name += "".join(f" {key}={value}" for key, value in (options or {}).items())
+    return example_cases(instance, name, example, out_dtypes)
+
+
+def example_cases(
+    instance: Instance[Any],
+    name: str,
+    make: Callable[[], Example],
+    out_dtypes: Sequence[str] = (),
+    letter: str = "R",
+) -> Iterator[Case]:
     def attempt(spacing: Spacing, memory: Memory) -> list[Values]:
-        maker = Inputs(instance.dtype, "RRR", spacing, memory)
-        arrays = [_input(maker, instance.dtype[idx > 0], x) for idx, x in enumerate(inputs)]
-        values = [x if x.dtype.kind in "iu" else wide(x) for x in map(Guarded.input, arrays)]
-        exact = reference(*values, **keywords)
-        exacts = [np.asarray(x) for x in _listed(exact)]
-        kinds = out_dtypes or [instance.dtype[2]] * len(exacts)
-        outputs = [maker.array(kind, x.shape, None) for kind, x in zip(kinds, exacts, strict=True)]
-        out = tuple(x.array for x in outputs) if isinstance(exact, tuple) else outputs[0].array
+        return check_example(instance.op, make(), spacing, memory, out_dtypes, instance, letter)
 
-        function(*(x.array for x in arrays), out=out, instance=instance, **keywords)
-        for each in arrays:
-            each.input()
-        results = [x.output() for x in outputs]
-        bounds = bound(*values, **keywords) if bound else tuple(map(steps_bound, results, exacts))
-        for idx, parts in enumerate(zip(results, exacts, _listed(bounds), strict=True)):
-            assert_close(*parts, f"output {idx}")
-        return results
-
-    sizes = " ".join("x".join(map(str, getattr(x, "shape", x))) for x in inputs)
-    sizes += "".join(f" {name}={value}" for name, value in keywords.items())
-    yield Case(f"{sizes}, aligned", [partial(attempt, ALIGNED)], repeats=True)
-    yield Case(f"{sizes}, odd strides and pointers", [partial(attempt, ODD)])
-    yield Case(f"{sizes}, strided", [partial(attempt, STRIDED)], quick=False)
+    yield Case(f"{name}, aligned", [partial(attempt, ALIGNED)], repeats=True)
+    yield Case(f"{name}, odd strides and pointers", [partial(attempt, ODD)])
+    yield Case(f"{name}, strided", [partial(attempt, STRIDED)], quick=False)
 
 
-def _input(maker: Inputs, dtype: str, given: Input) -> Guarded:
-    if isinstance(given, np.ndarray):
-        return maker.array(dtypes.parse(given.dtype), given.shape, given)
-    return maker.array(dtype, given, maker.random(dtype, given))
+def check_example(
+    op: str,
+    example: Example,
+    spacing: Spacing,
+    memory: Memory,
+    out_dtypes: Sequence[str] = (),
+    instance: Instance[Any] | None = None,
+    letter: str = "R",
+) -> list[Values]:
+    """Makes the call on guarded arrays, and returns its outputs if they are right.
+
+    With the letter C, their last two axes are column-major. Where the reference gives NaN or an
+    infinity, so must the call.
+    """
+    maker = Inputs("f32", letter * 3, spacing, memory)
+    inputs = _each(partial(_placed, maker), list(example.inputs))
+    options = {name: _each(partial(_placed, maker), x) for name, x in example.options.items()}
+    values, keywords = _each(_values, inputs), {k: _each(_values, x) for k, x in options.items()}
+    exact = registry.current().operation(op).reference(*values, **keywords)
+    exacts = _listed(exact)
+    stated = [_flat([each])[0].dtype for each in _listed(example.out) if each is not None]
+    kinds = out_dtypes or stated or [instance.dtype[2] if instance else "f32"] * len(exacts)
+    outputs = [
+        _each(lambda x, kind=kind: maker.array(kind, np.shape(x), None), each)
+        for kind, each in zip(kinds, exacts, strict=True)
+    ]
+    out = tuple(_each(_array, outputs)) if isinstance(exact, tuple) else _each(_array, outputs[0])
+
+    arrays = {name: _each(_array, x) for name, x in options.items()}
+    example.function(*_each(_array, inputs), out=out, instance=instance, **arrays)
+    _each(_values, [*inputs, *options.values()])  # which checks that they are unchanged
+    results, flat = [x.output() for x in _flat(outputs)], list(map(np.asarray, _flat(exacts)))
+    if example.bound:
+        bounds = _flat(_listed(example.bound(*values, **keywords)))
+    else:
+        bounds = list(map(steps_bound, results, flat))
+    for idx, parts in enumerate(zip(results, flat, bounds, strict=True)):
+        assert_close(*parts, f"output {idx}", specials=True)
+    return results
 
 
-def _listed(results: Any) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)
+def filled(random: Random, rng: np.random.Generator) -> Values:
+    kind = dtypes.NUMPY_DTYPES[random.dtype]
+    low = max(random.low, 0) if kind.kind == "u" else random.low
+    real, imaginary = rng.uniform(low, random.high, (2, *random.shape))
+    return np.asarray(real + 1j * imaginary if kind.kind == "c" else real).astype(kind)
+
+
+def _placed(maker: Inputs, given: object) -> object:
+    values = filled(given, maker.rng) if isinstance(given, Random) else given
+    if not isinstance(values, np.ndarray):
+        return values
+    return maker.array(dtypes.parse(values.dtype), values.shape, values)
+
+
+def _each(function: Callable[..., Any], value: Any) -> Any:
+    return [_each(function, x) for x in value] if isinstance(value, list) else function(value)
+
+
+def _values(given: object) -> object:
+    if not isinstance(given, Guarded):
+        return given
+    values = given.input()
+    return values if values.dtype.kind in "iu" else wide(values)
+
+
+def _array(given: object) -> object:
+    return given.array if isinstance(given, Guarded) else given
+
+
+def _listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+def _flat(values: list[Any]) -> list[Any]:
+    return [x for each in values for x in (each if isinstance(each, list) else [each])]

@@ -50,18 +50,30 @@ def steps_bound(result: Values, exact: Values) -> Values:
     return bound
 
 
-def assert_close(result: Values, exact: Values, bound: Values | float, name: str = "c") -> None:
-    """Allows for `bound`, and then for one rounding to the result's dtype. NaN never passes."""
+def assert_close(
+    result: Values, exact: Values, bound: Values | float, name: str = "c", specials: bool = False
+) -> None:
+    """Allows for `bound`, and then for one rounding to the result's dtype. NaN never passes.
+
+    With `specials`, NaN and infinities pass exactly where the reference has them.
+    """
     if result.shape != exact.shape:
         raise AssertionError(f"{name} has shape {result.shape}, not {exact.shape}")
     if result.dtype.kind in "iu":
         limits = np.iinfo(result.dtype)
+        exact = np.where(np.isnan(exact) & specials, 0, exact)
         exact, allowed = exact.clip(limits.min, limits.max), bound + np.full(exact.shape, 0.5)
     else:
         info = _finfo(result.dtype)
+        if result.itemsize == 1:  # fp8 saturates
+            exact = exact.clip(-float(info.max), float(info.max))
         allowed = bound + float(info.eps) / 2 * (np.abs(exact) + bound)
         allowed += float(info.smallest_subnormal) / 2
-    wrong = ~(np.abs(wide(result) - exact) <= allowed)
+    with np.errstate(invalid="ignore"):
+        wrong = ~(np.abs(wide(result) - exact) <= allowed)
+    if specials:
+        same = (wide(result) == exact) | (np.isnan(wide(result)) & np.isnan(exact))
+        wrong = np.where(np.isfinite(exact), wrong, ~same)
     if wrong.any():
         at = tuple(int(index) for index in np.argwhere(wrong)[0])
         raise AssertionError(

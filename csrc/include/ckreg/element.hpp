@@ -39,6 +39,8 @@ struct F64 : ElementTraits<double, double> {};
 struct C64 : ElementTraits<Complex<float>, Complex<float>> {};
 struct C128 : ElementTraits<Complex<double>, Complex<double>> {};
 struct I32 : ElementTraits<int, int> {};
+struct I64 : ElementTraits<long long, long long> {};
+struct U8 : ElementTraits<unsigned char, int> {};
 
 // In narrower types, unpack gives elements 2 * pair and 2 * pair + 1 of a word, exactly.
 struct F16 : ElementTraits<unsigned short, float> {
@@ -80,6 +82,23 @@ struct Fp8 : ElementTraits<unsigned char, float> {
 #else
     return {one(word >> 16 * pair & 0xff), one(word >> (16 * pair + 8) & 0xff)};
 #endif
+  }
+
+  // These two work on any GPU. Values past the largest saturate.
+  CKREG_DEVICE static float decode(unsigned byte) { return one(byte); }
+  CKREG_DEVICE static unsigned encode(float value) {
+    constexpr unsigned kBias = (kE5M2 ? 15 : 7) + kFnuz, kCut = 23 - kMantissa;
+    constexpr float kMost = kE5M2 ? 57344 : kFnuz ? 240 : 448;
+    const float raw = bits_to_f32(f32_to_bits(value) & 0x7fffffff),
+                size = raw < kMost ? raw : kMost;
+    const unsigned bits = f32_to_bits(size), rebased = bits - ((127 - kBias) << 23);
+    // Adding this leaves a subnormal's code in the low bits, rounded.
+    constexpr unsigned kShifter = (128 - kBias + kCut) << 23;
+    const unsigned code = bits < (128 - kBias) << 23
+                              ? f32_to_bits(size + bits_to_f32(kShifter)) - kShifter
+                              : (rebased + (1 << (kCut - 1)) - 1 + (bits >> kCut & 1)) >> kCut;
+    if (value != value) return kFnuz ? 0x80 : 0x7f;
+    return kFnuz && !code ? 0 : code | f32_to_bits(value) >> 31 << 7;
   }
 
  private:

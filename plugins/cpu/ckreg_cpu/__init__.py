@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import ckreg
+from ckreg.ops.walk_instance import WALK_DTYPES
 from ckreg.plugin import Arch, Instance, products_of
-from ckreg_cpu import catalogue, experts
+from ckreg_cpu import catalogue, experts, walks
 from ckreg_cpu.instance import CpuGemm
 
 
@@ -15,6 +16,8 @@ def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
         return ()
     if op == "moe":
         return experts.instances()
+    if op in WALK_DTYPES:
+        return walks.instances(op)
     return [
         CpuGemm(op, "cpu", arch.name, product.dtype, "***", params)
         for product in products_of(op)

@@ -1,0 +1,109 @@
+"""layernorm: each row, over the last axes, normalised by its own statistics."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ckreg.errors import ArgumentError
+from ckreg.example import Example, Random
+from ckreg.instance import Instance
+from ckreg.ops import _options
+from ckreg.ops._normalise import moments, statistics_dtype
+from ckreg.ops._reference import Values, wide
+from ckreg.ops._rehearsal import Lengths, WalkProblem, operation
+from ckreg.ops._walk_call import FLOATS, Layout, begin, optional, output_like, run
+from ckreg.ops.walk import Plan
+
+
+class Layernorm(WalkProblem):
+    op = "layernorm"
+
+    shape: Lengths
+    dims: int = 1
+    statistics: bool = False
+
+    def example(self) -> Example:
+        each = Random(self.shape[-self.dims :], self.dtype[1], low=0.5, high=2)
+        inputs = Random(self.shape, self.dtype[0], low=-1, high=3), each, each
+        return Example(layernorm, inputs, {"dims": self.dims, "statistics": self.statistics})
+
+
+def normalised_axes(x: Any, weight: Any, bias: Any, dims: int | None) -> tuple[int, ...]:
+    """Of arrays or Tensors."""
+    if dims is None:
+        given = bias if weight is None else weight
+        dims = 1 if given is None else len(given.shape)
+    rank = len(x.shape)
+    if not 1 <= _options.integer("dims", dims) <= rank:
+        raise ArgumentError(f"Cannot normalise the last {dims} axes of x, of shape {x.shape}.")
+    return tuple(range(rank - dims, rank))
+
+
+def reference(
+    x: Values,
+    weight: Values | None = None,
+    bias: Values | None = None,
+    *,
+    dims: int | None = None,
+    eps: float = 1e-5,
+    statistics: bool = False,
+) -> Any:
+    axes = normalised_axes(x, weight, bias, dims)
+    mean, variance, centred = moments(x, axes)
+    with np.errstate(all="ignore"):
+        invstd = 1 / np.sqrt(variance + eps)
+        y = centred * invstd * wide(1 if weight is None else weight)
+        y += wide(0 if bias is None else bias)
+    return (y, mean.squeeze(axes), invstd.squeeze(axes)) if statistics else y
+
+
+def layernorm(
+    x: Any,
+    weight: Any = None,
+    bias: Any = None,
+    *,
+    dims: int | None = None,
+    eps: float = 1e-5,
+    statistics: bool = False,
+    out: Any = None,
+    instance: Instance[Any] | str | None = None,
+) -> Any:
+    """Normalises over the last `dims` axes: by default those of the weight, or else one.
+
+    With `statistics` it returns y, the mean and 1 / sqrt(variance + eps).
+    """
+    call = begin(x)
+    source = call.input("x", x)
+    scale, shift = optional(call, "weight", weight), optional(call, "bias", bias)
+    axes = normalised_axes(source, scale, shift, dims)
+    given = _options.outputs(out, 3 if _options.switch("statistics", statistics) else 1)
+    y = output_like(call, "out", given[0], source, source.shape, source.dtype, "x")
+    mean = invstd = None
+    if statistics:
+        rows, dtype = source.shape[: axes[0]], statistics_dtype(source.dtype)
+        mean, invstd = (call.output(f"out[{idx}]", given[idx], rows, dtype) for idx in (1, 2))
+    operands = source, y, scale, shift, _options.number("eps", eps, 0), mean, invstd
+    run(call, "layernorm", _describe, axes, operands, instance)
+    return (y.array, mean.array, invstd.array) if mean and invstd else y.array
+
+
+def _describe(axes: tuple[int, ...], x: Layout, y: Layout, *others: Layout) -> Plan:
+    rows, row = x.shape[: axes[0]], x.shape[axes[0] :]
+    columns = [x.column("x", "input", FLOATS), y.column("out", "output", FLOATS)]
+    for name, each in zip(("weight", "bias"), others, strict=False):
+        strides = (0,) * len(rows) + each.exactly(name, row)
+        columns.append(each.column(name, "input", FLOATS, strides, binds=False))
+    for name, each in zip(("eps", "mean", "invstd"), others[2:], strict=True):
+        strides = each.exactly(name, rows) + (0,) * len(row)
+        columns.append(each.column(name, "side", FLOATS, strides))
+    dtype = x.dtype, others[0].dtype or x.dtype, x.dtype
+    fields: dict[str, Any] = {
+        "shape": x.shape,
+        "dims": len(axes),
+        "statistics": not others[-1].role,
+    }
+    return Plan(partial(Layernorm, dtype=dtype, **fields), x.shape, columns, None, axes)
+
+
+OPERATIONS = [operation(Layernorm, reference)]

@@ -1,0 +1,104 @@
+"""max_pool_backward: each gradient goes to the place of its window's maximum."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ckreg.errors import ArgumentError
+from ckreg.example import Example, Random
+from ckreg.instance import Instance
+from ckreg.ops import _options, window
+from ckreg.ops._reference import Values, wide
+from ckreg.ops._rehearsal import operation
+from ckreg.ops._walk_call import REALS, Layout, Shape, begin, output_like, remembered, run
+from ckreg.ops.pool import DTYPES, PoolForm, Sizes
+from ckreg.ops.walk import Plan
+from ckreg.ops.window import Pooling, PoolingProblem, Windows, pooling_of
+
+
+class MaxPoolBackward(PoolingProblem):
+    op = "max_pool_backward"
+
+    def example(self) -> Example:
+        pooling = pooling_of(self.shape, self.window, **self.geometry())
+        lengths = pooling.lengths(self.shape)
+        plane = [n if axis in pooling.spatial else 1 for axis, n in enumerate(pooling.pooled)]
+        rng, places = np.random.default_rng(0), np.zeros(plane, np.int64)
+        for start, span, n in zip(pooling.starts(), pooling.window.spans, lengths, strict=True):
+            places = places * n + (start + rng.integers(0, span, plane)).clip(0, n - 1)
+        dy = Random(pooling.pooled, self.dtype[0], low=-8, high=8)
+        inputs = dy, np.broadcast_to(places, pooling.pooled), self.shape, self.window
+        return Example(max_pool_backward, inputs, self.geometry() | {"out_dtype": self.dtype[2]})
+
+
+def reference(
+    dy: Values, indices: Values, shape: Sizes, window: Sizes, out_dtype: object = None, **rest: Any
+) -> Values:
+    pooling = pooling_of(_shape_of(shape), window, **rest)
+    dx, where = np.zeros(pooling.source), list[Any](np.indices(dy.shape))
+    inside, rest_of = indices >= 0, indices.astype(np.int64)
+    parts = zip(pooling.spatial, pooling.starts(), pooling.window.spans, strict=True)
+    for axis, start, span in reversed(list(parts)):
+        rest_of, where[axis] = np.divmod(rest_of, max(pooling.source[axis], 1))
+        inside &= (start <= where[axis]) & (where[axis] < start + span)
+    inside &= rest_of == 0
+    with np.errstate(all="ignore"):
+        np.add.at(dx, tuple(each[inside] for each in where), wide(dy)[inside])
+    return dx
+
+
+def max_pool_backward(
+    dy: Any,
+    indices: Any,
+    shape: Sequence[int],
+    window: Sizes,
+    *,
+    stride: Sizes | None = None,
+    dilation: Sizes = 1,
+    padding: Sizes = 0,
+    padding_after: Sizes | None = None,
+    channel_axis: int = 1,
+    out: Any = None,
+    out_dtype: object = None,
+    instance: Instance[Any] | str | None = None,
+) -> Any:
+    """Returns the gradient of an x of `shape`. The other arguments are those that `pool` had.
+
+    An index that lies outside the span of its own window adds nothing.
+    """
+    call = begin(dy)
+    gradient, places = call.input("dy", dy), call.input("indices", indices)
+    pooling = pooling_of(
+        _shape_of(shape), window, stride, dilation, padding, padding_after, channel_axis
+    )
+    dtype = _options.output_dtype(out, out_dtype, gradient.dtype)
+    dx = output_like(call, "out", out, gradient, pooling.source, dtype)
+    run(call, "max_pool_backward", _describe, pooling, (gradient, dx, places), instance)
+    return dx.array
+
+
+@remembered
+def _shape_of(shape: object) -> Shape:
+    lengths = _options.integers("shape", shape)
+    if min(lengths, default=0) < 0:
+        raise ArgumentError(f"shape is {shape}, but no length may be negative.")
+    return lengths
+
+
+def _describe(pooling: Pooling, dy: Layout, dx: Layout, places: Layout) -> Plan:
+    strides = dy.exactly("dy", pooling.pooled), places.exactly("indices", pooling.pooled)
+    columns = [
+        window.window_column(pooling, "dy", dy, DTYPES),
+        dx.column("out", "output", REALS),
+        window.window_column(pooling, "indices", places, window.index_dtypes(pooling)),
+        *window.coordinates(pooling),
+    ]
+    problem = partial(MaxPoolBackward, dtype=(dy.dtype, dy.dtype, dx.dtype), **pooling.fields(dy))
+    details = Windows(pooling, tuple(map(pooling.lengths, strides)))
+    form, reach = PoolForm("max", True, pooling.window), window.reach_of(pooling, dy, places)
+    return Plan(problem, dx.shape, columns, form, None, details, reach)
+
+
+OPERATIONS = [operation(MaxPoolBackward, reference)]

@@ -1,0 +1,144 @@
+"""pool: the maximum or the average of each window, in 1 to 3 dimensions."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ckreg.errors import ArgumentError, unknown_name
+from ckreg.example import Example, Random
+from ckreg.instance import Instance
+from ckreg.ops import _options, window
+from ckreg.ops._reference import Values, wide
+from ckreg.ops._rehearsal import operation
+from ckreg.ops._walk_call import FLOATS, FP8, REALS, Layout, begin, output_like, remembered, run
+from ckreg.ops.walk import Plan
+from ckreg.ops.window import Pooling, PoolingProblem, Window, Windows, pooling_of
+
+Sizes = int | Sequence[int]
+DTYPES = (*FLOATS, "i8", *FP8)
+_MODES = {"max": "max", "avg": "avg", "average": "avg"}
+
+
+class PoolForm(NamedTuple):
+    """The slots are x, the output, the indices and three coordinates."""
+
+    mode: str  # max or avg
+    count_padding: bool
+    window: Window
+
+
+class Pool(PoolingProblem):
+    op = "pool"
+
+    mode: str = "max"
+    indices: bool = False
+    count_padding: bool = True
+
+    def example(self) -> Example:
+        inputs = Random(self.shape, self.dtype[0], low=-8, high=8), self.mode, self.window
+        options = {"indices": self.indices, "count_padding": self.count_padding}
+        return Example(pool, inputs, self.geometry() | options | {"out_dtype": self.dtype[2]})
+
+
+def reference(
+    x: Values,
+    mode: str,
+    window: Sizes,
+    *,
+    indices: bool = False,
+    count_padding: bool = True,
+    out_dtype: object = None,
+    **geometry: Any,
+) -> Any:
+    pooling = pooling_of(x.shape, window, **geometry)
+    lengths, starts = pooling.lengths(x.shape), pooling.starts()
+    where = list(np.indices(pooling.pooled, sparse=True))
+    total, count = np.zeros(pooling.pooled), np.zeros(pooling.pooled)
+    best, place = np.full(pooling.pooled, -np.inf), np.full(pooling.pooled, -1)
+    with np.errstate(all="ignore"):
+        for tap in pooling.taps() if total.size else ():
+            inside = np.True_
+            for axis, start, step, n in zip(pooling.spatial, starts, tap, lengths, strict=True):
+                where[axis] = (start + step).clip(0, n - 1)
+                inside = inside & (where[axis] == start + step)
+            value = wide(x[tuple(where)])
+            total, count = total + np.where(inside, value, 0), count + inside
+            wins = inside & ((value > best) | np.isnan(value) | (place < 0))
+            flat = np.ravel_multi_index([where[axis] for axis in pooling.spatial], lengths)
+            best, place = np.where(wins, value, best), np.where(wins, flat, place)
+        if _mode(mode, indices, count_padding) == "avg":
+            return total / (math.prod(pooling.window.size) if count_padding else count)
+    return (best, place) if indices else best
+
+
+def pool(
+    x: Any,
+    mode: Literal["max", "avg"],
+    window: Sizes,
+    *,
+    stride: Sizes | None = None,
+    dilation: Sizes = 1,
+    padding: Sizes = 0,
+    padding_after: Sizes | None = None,
+    channel_axis: int = 1,
+    indices: bool = False,
+    count_padding: bool = True,
+    out: Any = None,
+    out_dtype: object = None,
+    instance: Instance[Any] | str | None = None,
+) -> Any:
+    """x is [N, C, ...] with any strides, or [N, ..., C] if `channel_axis` is -1.
+
+    `stride` is the window by default. `padding` is on both sides, unless `padding_after` is given.
+    With `indices` it also returns the place of each maximum in its plane, as PyTorch does.
+    """
+    kind = _mode(mode, indices, count_padding)
+    call = begin(x)
+    source = call.input("x", x)
+    pooling = pooling_of(
+        source.shape, window, stride, dilation, padding, padding_after, channel_axis
+    )
+    given = _options.outputs(out, 2 if indices else 1)
+    dtype = _options.output_dtype(given[0], out_dtype, source.dtype)
+    y, places = output_like(call, "out", given[0], source, pooling.pooled, dtype), None
+    if indices:
+        dtype = _options.output_dtype(given[1], None, "i64")
+        places = output_like(call, "out[1]", given[1], source, pooling.pooled, dtype)
+    options = pooling, kind, bool(count_padding)
+    run(call, "pool", _describe, options, (source, y, places), instance)
+    return (y.array, places.array) if places else y.array
+
+
+@remembered
+def _mode(mode: object, indices: object, count_padding: object) -> str:
+    _options.switch("count_padding", count_padding)
+    if (kind := _MODES.get(str(mode).strip().lower())) is None:
+        raise unknown_name("mode", mode, _MODES)
+    if _options.switch("indices", indices) and kind != "max":
+        raise ArgumentError("Only the max mode has indices.")
+    return kind
+
+
+def _describe(options: tuple[Pooling, str, bool], x: Layout, y: Layout, places: Layout) -> Plan:
+    pooling, mode, count_padding = options
+    columns = [
+        window.window_column(pooling, "x", x, DTYPES),
+        y.column("out", "output", REALS),
+        places.column("indices", "output", window.index_dtypes(pooling)),
+        *window.coordinates(pooling),
+    ]
+    fields: dict[str, Any] = {
+        "mode": mode,
+        "indices": not places.role,
+        "count_padding": count_padding,
+    }
+    problem = partial(Pool, dtype=(x.dtype, x.dtype, y.dtype), **pooling.fields(x), **fields)
+    form = PoolForm(mode, count_padding, pooling.window)
+    details = Windows(pooling, (pooling.lengths(x.strides),))
+    return Plan(problem, y.shape, columns, form, None, details, window.reach_of(pooling, x))
+
+
+OPERATIONS = [operation(Pool, reference)]
