@@ -13,7 +13,7 @@ from ckreg.ops._reference import ACTIVATIONS
 
 VARIABLES = "abcdefgh"
 _MAX_CHARACTERS = 2000
-_MAX_NODES = 128
+MAX_NODES = 128
 _MAX_POWER = 16
 
 
@@ -78,8 +78,8 @@ def _parse(name: str, text: str) -> tuple[Node, ...]:
         if "#" in text:
             raise ArgumentError("The grammar has no comments.")
         body = ast.parse(" ".join(text.split()), mode="eval").body
-        if sum(isinstance(node, ast.expr) for node in ast.walk(body)) > _MAX_NODES:
-            raise ArgumentError(f"It has more than {_MAX_NODES} terms and operators.")
+        if sum(isinstance(node, ast.expr) for node in ast.walk(body)) > MAX_NODES:
+            raise ArgumentError(f"It has more than {MAX_NODES} terms and operators.")
         return tuple(map(_node, body.elts if isinstance(body, ast.Tuple) and body.elts else [body]))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = getattr(error, "msg", error)

@@ -174,6 +174,10 @@ def _form(reductions: Any, indices: Any, propagate_nan: Any, then: Any, d_count:
             f"then is {then!r}, but with {d_count} arrays in d it must be one expression "
             f"whose last input is {last}."
         )
+    if len(trees[0].nodes()) * len(names) > expression.MAX_NODES:
+        raise ArgumentError(
+            f"then has more than {expression.MAX_NODES} terms and operators, over all reductions."
+        )
     propagates = _options.switch("propagate_nan", propagate_nan)
     return ReduceForm(names, bool(indices), propagates, trees[0], d_count)
 

@@ -106,7 +106,8 @@ def _steps(signature: WalkSignature) -> int:
         return 256 if signature.op in ("rotg", "rotmg") else 4
     cheap = "input", "number", "add", "subtract", "multiply", "negative"
     kinds = [node.kind for tree in signature.form for node in tree.nodes()]
-    return sum(1 if kind in cheap else 4 for kind in kinds)
+    dear = 4 if signature.compute == "f32" else 32
+    return sum(1 if kind in cheap else dear for kind in kinds)
 
 
 def _defines(signature: WalkSignature) -> Defines:

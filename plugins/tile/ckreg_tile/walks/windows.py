@@ -30,7 +30,10 @@ class WindowInstance(TileWalk[Vectors]):
         unroll = 4 if self.params.width == 1 else 1
         room = _BATCH_REGISTERS if self.op == "pool" or unroll > 1 else _BATCH_REGISTERS // 2
         most = min(max(room // self.registers(signature) // unroll, 1), _BATCH_TAPS)
-        whole, has_indices = rows * cols <= most, bool(signature.slots[2].dtype)
+        has_indices = bool(signature.slots[2].dtype)
+        if not self.is_cuda:  # Each tap's mask and jump take scalar registers.
+            most = min(most, 8 if has_indices else 9)
+        whole = rows * cols <= most
         budget = 80 if has_indices else 64  # registers
         if signature.compute != "f32" or signature.large:
             budget = 128
