@@ -12,7 +12,7 @@ from ckreg.tuning import ck_lines, lines, model_config, record, sheet
 from ckreg.tuning.job import about
 from ckreg.tuning.lines import Posed
 
-MAX_LINES = 100_000
+MAX_LINES, MAX_LINE_LENGTH = 100_000, 1_000_000
 _COMMAND = re.compile(r"^[ \t]*(ckreg profile |(\S*/)?ckProfiler |\w+ +--?[A-Za-z])", re.MULTILINE)
 
 
@@ -62,6 +62,10 @@ def read(
         numbered = re.split(r"\r\n|\r|\n", text, maxsplit=MAX_LINES)
         if len(numbered) > MAX_LINES and numbered[-1]:
             raise ArgumentError(f"{path} has more than the limit of {MAX_LINES:,} lines.")
+        for number, line in enumerate(numbered, 1):
+            if len(line) > MAX_LINE_LENGTH:
+                limit = f"the limit of {MAX_LINE_LENGTH:,} characters"
+                raise ArgumentError(f"{path}, line {number}: it is longer than {limit}.")
         if path.suffix.lower() not in (".csv", ".tsv") and _COMMAND.search(text):
             found = _commands(((f"{path}, line {n}", x) for n, x in enumerate(numbered, 1)), given)
         else:

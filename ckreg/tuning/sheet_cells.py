@@ -20,7 +20,7 @@ def is_list(cell: str) -> bool:
 
 
 def plain(model: type[Problem], name: str, cell: str, op_is_named: bool) -> str:
-    if name not in model.model_fields or name == "dtype":
+    if cell.isdecimal() or name == "dtype" or name not in model.model_fields:
         return cell
     takes = lines.kinds(model, name)
     if tuple in takes:

@@ -88,6 +88,7 @@ def test_a_sheets_operations_and_other_columns(read):
         ("m,n,k,transA\n1,8,8,T", "line 1: .* a column named layout"),
         ("op,m,n,k\ngem,1,8,8", "line 2: Unknown operation 'gem'"),
         ("\n" * (problem_files.MAX_LINES + 1), "limit of 100,000 lines"),
+        ("m,n,k\n" + "1," * problem_files.MAX_LINE_LENGTH, "line 2: .* 1,000,000 characters"),
     ],
     ids=lambda value: repr(value)[:40],
 )
