@@ -14,10 +14,10 @@ from ckreg.signature import KBatch, Signature
 
 _LAUNCH_US = 6.5
 _SECOND_LAUNCH_US = 5.1  # that adds partial tiles
-_LATENCY_US = 1.6  # of a load from device memory
-_L2_LATENCY_US = 1.35  # the mean when many tiles share their operands
-_L2_SPEEDUP = 1.8  # of bandwidth, over device memory's
-_TILE_US = 3.5  # to find a tile, fill the pipeline and store the result
+_LATENCY_US = 1.3  # of a load from device memory
+_L2_LATENCY_US = 0.4  # the mean when many tiles share their operands
+_L2_SPEEDUP = 1.5  # of bandwidth, over device memory's
+_TILE_US = 4.5  # to find a tile, fill the pipeline and store the result
 _LOAD_BYTES_PER_US = {"async": 290e3, "vector": 96e3, "element": 44e3}  # on one compute unit
 _FMA_TFLOPS = 0.3  # likewise
 _LDS_READ_COST = 2.7  # a wave tile of this side spends as long reading LDS as multiplying
