@@ -43,7 +43,8 @@ class BatchnormInfer(BatchnormProblem):
 
     def example(self) -> Example:
         inputs = self.tensor(), *[self.per_channel()] * 4
-        return Example(batchnorm_infer, inputs, {"channel_axis": self.channel_axis})
+        by_row = (0,) * (self.channel_axis % len(self.shape) > 0)
+        return Example(batchnorm_infer, inputs, {"channel_axis": self.channel_axis}, by_row=by_row)
 
 
 def infer_reference(

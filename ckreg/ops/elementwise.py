@@ -48,15 +48,21 @@ class Elementwise(WalkProblem):
         # Positive, so that they may be divisors and variances.
         others = [Random(shape, self.dtype[1], low=1, high=3)] * (_parse(self.operator)[1] - 1)
         inputs = self.operator, Random(self.shape, self.dtype[0], low=-4, high=4), *others
-        return Example(elementwise, inputs, {"axes": self.axes, "out_dtype": self.dtype[2]})
+        options = {"axes": self.axes, "out_dtype": self.dtype[2]}
+        by_row = range(1, 2 if 0 in short else len(inputs)) if shape and not self.axes else ()
+        return Example(elementwise, inputs, options, by_row=tuple(by_row))
 
 
 def trees_of(operator: Any) -> tuple[Node, ...]:
     return _parse(operator)[0]
 
 
+def widened(inputs: Sequence[Any]) -> Sequence[Any]:
+    return np.broadcast_arrays(*(wide(x if np.isscalar(x) else x[...]) for x in inputs))
+
+
 def reference(operator: str, *inputs: Any, axes: Any = None, out_dtype: object = None) -> Any:
-    arrays = [x.transpose(axes) if axes else x for x in np.broadcast_arrays(*map(wide, inputs))]
+    arrays = [x.transpose(axes) if axes else x for x in widened(inputs)]
     with np.errstate(all="ignore"):
         results = [expression.evaluate(tree, arrays) for tree in trees_of(operator)]
     results = [np.broadcast_to(result, arrays[0].shape) for result in results]

@@ -33,7 +33,9 @@ class Gemv(BlasProblem):
         rows, depth = (self.m, self.n) if _trans(self.trans) == "N" else (self.n, self.m)
         inputs = self.operand(self.m, self.n), self.operand(depth), self.operand(rows)
         options = {"alpha": 0.75, "beta": -0.5, "trans": self.trans}
-        return Example(gemv, inputs, options, flops=2 * self.m * self.n * (self.batch or 1))
+        by_row = (0, 1, 2) if self.batch and not self.listed else ()
+        flops = 2 * self.m * self.n * (1 if self.batch is None else self.batch)
+        return Example(gemv, inputs, options, flops=flops, by_row=by_row)
 
 
 def _routine(axes: str) -> Routine:

@@ -26,7 +26,8 @@ class Layernorm(WalkProblem):
     def example(self) -> Example:
         each = Random(self.shape[-self.dims :], self.dtype[1], low=0.5, high=2)
         inputs = Random(self.shape, self.dtype[0], low=-1, high=3), each, each
-        return Example(layernorm, inputs, {"dims": self.dims, "statistics": self.statistics})
+        options = {"dims": self.dims, "statistics": self.statistics}
+        return Example(layernorm, inputs, options, by_row=(0,) * (self.dims < len(self.shape)))
 
 
 def normalised_axes(x: Any, weight: Any, bias: Any, dims: int | None) -> tuple[int, ...]:
@@ -53,8 +54,8 @@ def reference(
     mean, variance, centred = moments(x, axes)
     with np.errstate(all="ignore"):
         invstd = 1 / np.sqrt(variance + eps)
-        y = centred * invstd * wide(1 if weight is None else weight)
-        y += wide(0 if bias is None else bias)
+        y = centred * invstd * (1 if weight is None else wide(weight[...]))
+        y += 0 if bias is None else wide(bias[...])
     return (y, mean.squeeze(axes), invstd.squeeze(axes)) if statistics else y
 
 

@@ -39,8 +39,9 @@ class Pool(PoolingProblem):
 
     def example(self) -> Example:
         inputs = Random(self.shape, self.dtype[0], low=-8, high=8), self.mode, self.window
-        options = {"indices": self.indices, "count_padding": self.count_padding}
-        return Example(pool, inputs, self.geometry() | options | {"out_dtype": self.dtype[2]})
+        options: dict[str, Any] = {"indices": self.indices, "count_padding": self.count_padding}
+        options = {**self.geometry(), **options, "out_dtype": self.dtype[2]}
+        return Example(pool, inputs, options, by_row=(0,))
 
 
 def reference(

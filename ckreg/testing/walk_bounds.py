@@ -64,7 +64,7 @@ def _of_tree(eps: float, tree: expression.Node, inputs: Sequence[tuple[Any, Any]
 
 
 def _elementwise(eps: float, operator: str, *inputs: Any, axes: Any = None, **_: Any) -> Any:
-    arrays = [x.transpose(axes) if axes else x for x in np.broadcast_arrays(*map(wide, inputs))]
+    arrays = [x.transpose(axes) if axes else x for x in elementwise.widened(inputs)]
     pairs = [(x, eps * _size(x) * np.isscalar(y)) for x, y in zip(arrays, inputs, strict=True)]
     return tuple(_of_tree(eps, tree, pairs) for tree in elementwise.trees_of(operator))
 
@@ -115,7 +115,7 @@ def _batchnorm_forward(
 
 def _layernorm(of: float, x: Any, weight: Any = None, bias: Any = None, **options: Any) -> Any:
     axes = layernorm.normalised_axes(x, weight, bias, options.get("dims"))
-    scale, shift = 1.0 if weight is None else weight, 0.0 if bias is None else bias
+    scale, shift = 1.0 if weight is None else weight[...], 0.0 if bias is None else bias[...]
     bounds = _normalised(of, x, axes, scale, shift, options.get("eps", 1e-5))
     return bounds if options.get("statistics") else bounds[0]
 

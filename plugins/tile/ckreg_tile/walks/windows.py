@@ -34,7 +34,8 @@ class WindowInstance(TileWalk[Vectors]):
         if not self.is_cuda:  # Each tap's mask and jump take scalar registers.
             most = min(most, 8 if has_indices else 9)
         whole = rows * cols <= most
-        budget = 80 if has_indices else 64  # registers
+        # Registers: the fewest with which a thread does not spill.
+        budget = (96 if unroll > 1 and self.op == "pool" else 80) if has_indices else 64
         if signature.compute != "f32" or signature.large:
             budget = 128
         defines: Defines = {
