@@ -51,10 +51,10 @@ def test_errors_are_one_message(line, message):
 
 def test_build_fills_the_cache_once(tmp_path, monkeypatch):
     monkeypatch.setenv("CKREG_HOME", str(tmp_path))
-    line = "build --arch gfx1101 --dtype f16 --layout RCR --backend tile"
-    assert "5 of 5 kernels needed compiling" in run_command(line)[1]
-    assert "0 of 5 kernels needed compiling" in run_command(line)[1]
-    assert len(list((tmp_path / "kernels").iterdir())) == 5
+    line = "build grouped_gemm --arch gfx1101 --dtype f16 --layout RCR --backend tile"
+    assert "4 of 4 kernels needed compiling" in run_command(line)[1]
+    assert "0 of 4 kernels needed compiling" in run_command(line)[1]
+    assert len(list((tmp_path / "kernels").iterdir())) == 4
 
 
 def test_the_example():
