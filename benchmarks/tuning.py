@@ -68,6 +68,9 @@ def problems(on_gpu, seed):
             dtype=dtype,
         ),
     )
+    shape = 32 * scale, 64 * scale
+    yield "layernorm", ops.Layernorm(shape=shape, dtype=dtype)
+    yield "sum of columns", ops.Reduce(shape=shape, axes=[0], dtype=dtype)
 
 
 def on_cpu(call):

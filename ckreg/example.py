@@ -35,5 +35,5 @@ class Example:
     out: object = None
     # Which inputs have the outputs' first axis, if each of its entries is computed on its own. A
     # large problem is then checked on a few. Its reference and bound get those of these inputs,
-    # and get each other Random input as a stand-in with `shape`, `len` and `[index]`.
+    # and any other input of millions of elements as a stand-in with `shape`, `len` and `[index]`.
     by_row: tuple[int, ...] = ()

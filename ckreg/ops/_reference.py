@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,9 @@ class Part(NamedTuple):
         return scaled
 
 
-def wide(values: object) -> Values:
+def wide(values: Any) -> Values:
+    if getattr(values, "is_wide", False):  # the profiler's stand-in for a matrix on a GPU
+        return cast("Values", values)
     array = np.asarray(values)
     return array.astype(np.complex128 if np.iscomplexobj(array) else np.float64)
 

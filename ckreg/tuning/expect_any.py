@@ -8,29 +8,16 @@ import numpy as np
 from ckreg.dtypes import DTYPES
 from ckreg.example import Example
 from ckreg.operation import Operation
-from ckreg.ops._reference import Values, wide
+from ckreg.ops._reference import wide
 from ckreg.testing.compare import steps_bound
 from ckreg.tuning.arrays import Array, leaves, mapped
 from ckreg.tuning.expected import Expected, Piece
 from ckreg.tuning.operands import Operands, specs
-from ckreg.tuning.places import Place
+from ckreg.tuning.stand_ins import StandIn, values_of
 
 _ELEMENTS = 2**23  # that a reference is given, if the Example lets it take some rows only
-_LEAST_ROWS = 3
+_LEAST_ROWS, _LEAST_GPU_ROWS = 3, 32
 _HOST_BYTES = 32  # for each element: its float64 value, and a few temporaries
-
-
-class _StandIn:
-    """A large input, of which the reference fetches what it needs."""
-
-    def __init__(self, place: Place, view: Any) -> None:
-        self._place, self._view, self.shape = place, view, tuple(view.shape)
-
-    def __len__(self) -> int:
-        return int(self.shape[0])
-
-    def __getitem__(self, index: Any) -> Values:
-        return _values(self._place, self._view[index])
 
 
 def host_bytes(example: Example) -> int:
@@ -41,15 +28,16 @@ def host_bytes(example: Example) -> int:
 def expect(operation: Operation, operands: Operands) -> Expected:
     """The inputs must be fresh."""
     place, example, outputs = operands.place, operands.example, operands.outputs
-    rows = _some_rows(example)
+    rows = _some_rows(example, _LEAST_GPU_ROWS if place.is_gpu else _LEAST_ROWS)
 
     def on_host(argument: Any, is_by_row: bool = False) -> Any:
         def one(value: Any) -> Any:
             if not isinstance(value, Array):
                 return value
-            if rows is None or is_by_row:
-                return _values(place, value.view if rows is None else value.view[rows])
-            return _StandIn(place, value.view)
+            if rows is not None and is_by_row:
+                return values_of(place, value.view[rows])
+            is_large = rows is not None and math.prod(value.spec.shape) > _ELEMENTS // 4
+            return StandIn(place, value.view) if is_large else values_of(place, value.view)
 
         return mapped(argument, one)
 
@@ -72,22 +60,16 @@ def expect(operation: Operation, operands: Operands) -> Expected:
     return Expected(place, method, pieces, [each.view for each in outputs])
 
 
-def _values(place: Place, view: Any) -> Values:
-    """A copy, since a call may work in place."""
-    values = place.fetch(view)
-    return values.copy() if values.dtype.kind in "iu" else wide(values)
-
-
 def _elements(value: object) -> int:
     return sum(math.prod(spec.shape) for spec in specs(value))
 
 
-def _some_rows(example: Example) -> slice | None:
+def _some_rows(example: Example, least: int) -> slice | None:
     total = _elements(example.inputs)
     if not example.by_row or total <= _ELEMENTS:
         return None
     own = [example.inputs[idx] for idx in example.by_row]
     rows, spare = specs(own)[0].shape[0], _ELEMENTS - (total - _elements(own))
-    wanted = max(_LEAST_ROWS, spare * rows // max(_elements(own), 1))
+    wanted = max(least, spare * rows // max(_elements(own), 1))
     step = max(1, (rows - 1) // (wanted - 1))
     return slice((rows - 1) % step, None, step)
