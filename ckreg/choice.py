@@ -38,9 +38,7 @@ def prepare_best(
     """Unless one instance is wanted, the next best takes the place of one whose code is broken."""
     known = registry.current()
     if wanted is None:
-        explanation = ranking.explain(signature, [device], library=library)
-        explanation.best()
-        candidates = explanation.rankings[0].supported
+        candidates = ranking.shortlist(signature, device, library)
     else:
         candidates = _only(signature, device, library, wanted)
     failures = []

@@ -89,4 +89,7 @@ def estimate(
 
 def soft_max(power: float, *limits: float) -> float:
     """Limits that are close overlap only in part. The higher the power, the more they do."""
-    return float(sum([limit**power for limit in limits]) ** (1 / power))
+    total = 0.0
+    for limit in limits:
+        total += limit**power
+    return math.pow(total, 1 / power)

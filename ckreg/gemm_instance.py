@@ -1,5 +1,6 @@
 """What every instance of the GEMM family checks, on a GPU or a CPU."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 from ckreg import compiler, dtypes
@@ -17,11 +18,11 @@ class GemmInstance(Instance[P]):
 
     streams_k: ClassVar[bool] = False
 
-    @property
+    @cached_property
     def product(self) -> Product:
         return PRODUCTS[self.dtype[:2]]
 
-    @property
+    @cached_property
     def outputs(self) -> tuple[str, ...]:
         return self.product.outputs
 
@@ -45,8 +46,10 @@ class GemmInstance(Instance[P]):
 
 def _fp8_format(instance: GemmInstance[Any], signature: Signature) -> Mismatch | None:
     """Comes before the dtype rule, to give a better reason than it would."""
+    if instance.offers(signature.dtype):
+        return None
     arch, found = ARCHS[instance.arch], dtypes.fp8_format(signature.dtype)
-    if found in (None, arch.fp8) or arch.platform == "cpu" or instance.offers(signature.dtype):
+    if found in (None, arch.fp8) or arch.platform == "cpu":
         return None
     described = f"{dtypes.label(signature.dtype)} ({found.upper()})" if found else ""
     if arch.fp8 is None:

@@ -65,6 +65,9 @@ class Verdict:
         return not self.rule
 
 
+_ACCEPTED = Verdict()
+
+
 class Estimate(NamedTuple):
     """A model's time for a call, not a measurement, and how the instance would cut K."""
 
@@ -121,6 +124,10 @@ class Instance(ABC, Generic[P]):
         return _COMMON_RULES + self.rules
 
     @cached_property
+    def _rules(self) -> tuple[Rule, ...]:
+        return self.all_rules()
+
+    @cached_property
     def name(self) -> str:
         prefix = _prefix(self.backend, self.dtype, self.outputs, self.layout)
         return f"{prefix}_{label}" if (label := self.params.label) else prefix
@@ -134,12 +141,12 @@ class Instance(ABC, Generic[P]):
         return ranking.guarded(self, self.supports, signature_of(problem))
 
     def supports(self, signature: AnySignature) -> Verdict:
-        for rule in self.all_rules():
-            if (mismatch := rule.check(self, signature)) is not None:
+        for name, check in self._rules:
+            if (mismatch := check(self, signature)) is not None:
                 if not isinstance(mismatch, Mismatch):
-                    raise TypeError(f"rule {rule.name} gave {mismatch!r}, not a Mismatch or None")
-                return Verdict.refusal(rule.name, mismatch)
-        return Verdict()
+                    raise TypeError(f"rule {name} gave {mismatch!r}, not a Mismatch or None")
+                return Verdict.refusal(name, mismatch)
+        return _ACCEPTED
 
 
 @cache

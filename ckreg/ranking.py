@@ -1,15 +1,18 @@
 """Orders the instances that support a call, and keeps the reasons against the others."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ckreg import compiler, controls, registry
+from ckreg import changes, compiler, controls, layouts, registry
+from ckreg.arch import Arch
 from ckreg.devices import Device
 from ckreg.errors import NoInstanceError
 from ckreg.instance import Estimate, Instance, Mismatch, Verdict
-from ckreg.signature import AnySignature
+from ckreg.plugin_record import Shelf
+from ckreg.signature import AnySignature, Signature
 from ckreg.tuning import lookup
 
 BROKEN = "plugin"  # the rule that an instance breaks if its own code raises
@@ -141,6 +144,41 @@ def explain(
     op = known.operation(signature.op).name
     rankings = (rank(signature, d, known.instances(op, d.arch), library) for d in devices)
     return Explanation(tuple(map(with_records, rankings)), (*notes, *known.notes()))
+
+
+def shortlist(
+    signature: AnySignature, device: Device, library: str
+) -> tuple[tuple[Instance[Any], Estimate], ...]:
+    """The `supported` of an explanation, without the time that all the refusals take to word."""
+    if isinstance(signature, Signature):
+        letters = tuple(
+            "R" * bool(x.row_major) + "C" * bool(x.column_major) + layouts.ANY
+            for x in signature.operands.values()
+        )
+        key = signature.op, device.arch, signature.dtype[:2], letters
+        instances = _on_shelves(changes.count, registry.current(), *key)
+        if found := with_records(rank(signature, device, instances, library)).supported:
+            return found
+    explanation = explain(signature, [device], library=library)
+    explanation.best()
+    return explanation.rankings[0].supported
+
+
+@functools.lru_cache(maxsize=256)
+def _on_shelves(
+    change_count: int,
+    known: registry.Registry,
+    op: str,
+    arch: Arch,
+    inputs: tuple[str, str],
+    letters: tuple[str, ...],
+) -> list[Instance[Any]]:
+    """`letters` has the layouts that fit each operand."""
+
+    def wanted(shelf: Shelf) -> bool:
+        return shelf.inputs == inputs and all(map(str.__contains__, letters, shelf.layout))
+
+    return known.instances(op, arch, wanted)
 
 
 def with_records(ranking: Ranking) -> Ranking:

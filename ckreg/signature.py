@@ -1,8 +1,8 @@
 """What rules and ranking may know about a call. Calls with one signature share one plan."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from ckreg import dtypes
@@ -49,7 +49,8 @@ class Extent(NamedTuple):
 
     def blocks(self, size: int) -> float:
         """Sizes vary within a bucket and between groups, so on average half a block is wasted."""
-        return min(math.ceil(self.largest / size), max(1, self.typical / size + 0.5))
+        most, mean = -(-self.largest // size), self.typical / size + 0.5
+        return most if most < mean or most < 1 else mean if mean > 1 else 1
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,16 @@ class Signature:
         fields |= operands | extents
         return cls(**fields, groups=shape[3])
 
-    @property
+    @cached_property
     def operands(self) -> dict[str, Operand]:
         return {"A": self.a, "B": self.b, "C": self.c}
 
-    @property
+    @cached_property
     def deepest_k(self) -> int:
         """Where offsets cut K it is a guess: a busy expert gets about twice the mean."""
         return min(self.k.largest, 2 * self.k.typical) if self.cuts_k else self.k.largest
 
-    @property
+    @cached_property
     def bytes_moved(self) -> float:
         """If each input is read once and the output is written once."""
         a, b, c = map(dtypes.element_bytes, self.dtype)

@@ -52,9 +52,10 @@ def estimate(
     memory *= 1 + tile.is_swapped * _REREAD_SHARE * max(down - 1, 0)
     launches = math.ceil(max(1, signature.groups) / groups_a_launch)
 
-    copy = tile.copies * (
-        _COPY_US + _COPY_PASSES * copied_bytes(layout, signature) / (1e3 * device.arch.memory_gb_s)
-    )
+    copy = 0.0
+    if tile.copies:
+        passes = _COPY_PASSES * copied_bytes(layout, signature)
+        copy = _COPY_US + passes / (1e3 * device.arch.memory_gb_s)
 
     def microseconds(parts: int) -> float:
         rate = _OUTPUTS_PER_US if plain else _BANDED_OUTPUTS_PER_US
