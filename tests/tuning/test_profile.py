@@ -277,7 +277,7 @@ def test_help_lists_an_operations_fields():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("gem -m 1", "Did you mean gemm"),
+        ("gem -m 1", "Unknown operation 'gem'"),
         ("gemm -m 1 -n 1 -k 1 --itertions 3", "Unknown field of gemm: 'itertions'"),
         ("gemm -m 1 -n 1 -k 1 --iterations -1", "iterations must be from 0"),
         ("gemm -m 1 -n 1 -k 1 --k-batch 0,x", "k_batch takes numbers from 1"),

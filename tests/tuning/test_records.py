@@ -180,7 +180,7 @@ def test_the_commands(tmp_path):
     assert run_command(f"records import {tmp_path}/all.json")[1] == "1 records imported\n"
     assert ranked()[0] == best
     assert [each.problem for each in tuning.read_problems(tmp_path / "all.json")] == [MOE]
-    assert "Did you mean gemm" in run_command("records clear gem")[0]
+    assert "Unknown operation 'gem'" in run_command("records clear gem")[0]
 
 
 @pytest.mark.parametrize("field", [{"op": "../../up"}, {"arch": "/tmp"}, {"compute_units": "9"}])
