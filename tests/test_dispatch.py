@@ -17,10 +17,8 @@ from ckreg.testing import Trial
 @pytest.fixture
 def signatures(monkeypatch):
     """Each signature for which Python was asked to choose."""
-    seen, explain = [], ranking.explain
-    monkeypatch.setattr(
-        ranking, "explain", lambda s, *a, **k: seen.append(s) or explain(s, *a, **k)
-    )
+    seen, shortlist = [], ranking.shortlist
+    monkeypatch.setattr(ranking, "shortlist", lambda s, *a: seen.append(s) or shortlist(s, *a))
     dispatch.dispatcher().plans.clear()
     return seen
 
