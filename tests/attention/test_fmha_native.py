@@ -90,8 +90,8 @@ def test_a_graph_replays_with_new_offsets_lengths_and_seeds(queries):
     before = ckreg.fmha_forward(q, k, v, **options)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         out = ckreg.fmha_forward(q, k, v, **options)
-    for name in ("cu_seq_q", "cu_seq_k", "seqused_k", "seed"):
-        options[name][-1] -= 1
+    for name, idx in ("cu_seq_q", -1), ("cu_seq_k", -2), ("seqused_k", -1), ("seed", 0):
+        options[name][idx] -= 1
         graph.replay()
         assert torch.equal(out, ckreg.fmha_forward(q, k, v, **options))
         assert not torch.equal(out, before)
