@@ -183,9 +183,11 @@ def on_cpu(cases: list[Case], dtype: str) -> None:
 
 def _milliseconds(call: Callable[[], object]) -> float:
     time.sleep(0.02)  # The other library's threads spin for a while.
-    start = time.perf_counter()
+    # One thread's CPU time is its own, even on a busy machine.
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    start = clock()
     call()
-    return 1e3 * (time.perf_counter() - start)
+    return 1e3 * (clock() - start)
 
 
 def main() -> None:
