@@ -23,6 +23,7 @@ from ckreg.ops.batchnorm import batchnorm_forward, batchnorm_infer
 from ckreg.ops.batchnorm_backward import batchnorm_backward
 from ckreg.ops.dropout import dropout, dropout_backward
 from ckreg.ops.elementwise import elementwise
+from ckreg.ops.fmha_forward import fmha_forward
 from ckreg.ops.gemm import gemm
 from ckreg.ops.gemm_layernorm import gemm_layernorm
 from ckreg.ops.gemm_reduce import gemm_reduce
@@ -59,6 +60,7 @@ __all__ = [
     "elementwise",
     "emulate",
     "factory",
+    "fmha_forward",
     "gemm",
     "gemm_layernorm",
     "gemm_reduce",

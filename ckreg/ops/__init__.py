@@ -9,6 +9,7 @@ from ckreg.ops import (
     batchnorm_backward,
     dropout,
     elementwise,
+    fmha_forward,
     gemm,
     gemm_layernorm,
     gemm_reduce,
@@ -30,6 +31,7 @@ from ckreg.ops.batchnorm import BatchnormForward, BatchnormInfer
 from ckreg.ops.batchnorm_backward import BatchnormBackward
 from ckreg.ops.dropout import Dropout, DropoutBackward
 from ckreg.ops.elementwise import Elementwise
+from ckreg.ops.fmha import FmhaForward
 from ckreg.ops.gemm import Gemm
 from ckreg.ops.gemm_layernorm import GemmLayernorm
 from ckreg.ops.gemm_reduce import GemmReduce
@@ -54,6 +56,7 @@ __all__ = [
     "Dropout",
     "DropoutBackward",
     "Elementwise",
+    "FmhaForward",
     "Gemm",
     "GemmLayernorm",
     "GemmOptions",
@@ -81,4 +84,4 @@ def ckreg_operations() -> list[Operation]:
     walks = elementwise, reduce, batchnorm, batchnorm_backward, layernorm, pool, max_pool_backward
     blas = gemv, rank_one, rotate, givens
     others = [each for module in (*walks, dropout, *blas) for each in module.OPERATIONS]
-    return [module.OPERATION for module in (*modules, moe)] + others
+    return [module.OPERATION for module in (*modules, moe, fmha_forward)] + others

@@ -6,7 +6,7 @@ from typing import Any
 import ckreg
 from ckreg.ops.walk_instance import WALK_DTYPES
 from ckreg.plugin import Arch, Instance, products_of
-from ckreg_cpu import catalogue, experts, walks
+from ckreg_cpu import attention, catalogue, experts, walks
 from ckreg_cpu.instance import CpuGemm
 
 
@@ -14,6 +14,8 @@ from ckreg_cpu.instance import CpuGemm
 def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
     if arch.platform != "cpu":
         return ()
+    if op == "fmha_forward":
+        return attention.instances()
     if op == "moe":
         return experts.instances()
     if op in WALK_DTYPES:

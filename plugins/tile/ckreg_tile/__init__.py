@@ -6,7 +6,7 @@ from typing import Any
 
 import ckreg
 from ckreg.plugin import Arch, BlockGemm, Instance
-from ckreg_tile import experts, tables, walks
+from ckreg_tile import attention, experts, tables, walks
 
 
 class TileGemm(BlockGemm):
@@ -26,3 +26,4 @@ def ckreg_instances(op: str, arch: Arch) -> Iterator[Instance[Any]]:
         yield from TileGemm.expand(op, "tile", arch, tables.any_strides(arch), any_strides=True)
         yield from experts.instances(op, arch, TileGemm)
         yield from walks.instances(op, arch)
+        yield from attention.instances(op, arch)

@@ -5,6 +5,7 @@ from typing import Any
 
 import ckreg
 from ckreg.plugin import Arch, Experts, Instance, products_of
+from ckreg_wgmma import attention
 from ckreg_wgmma.gemm import HopperGemm
 from ckreg_wgmma.tile import HopperTile
 
@@ -56,6 +57,8 @@ class HopperExperts(Experts[HopperTile]):
 def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
     if arch.name != "sm_90":
         return ()
+    if op == "fmha_forward":
+        return attention.instances()
     if op == "moe":
         return HopperExperts.of(_gemms("grouped_gemm_fixed_nk", EXPERTS_TABLE))
     return _gemms(op, TABLE)
