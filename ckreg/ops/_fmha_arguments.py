@@ -9,7 +9,7 @@ import numpy as np
 from ckreg.call import Call, Tensor
 from ckreg.errors import ArgumentError, ArgumentTypeError, unknown_name
 from ckreg.ops._options import integer, number, switch
-from ckreg.ops.dropout import _LEVELS, _word
+from ckreg.ops.dropout import LEVELS, read_word
 from ckreg.ops.fmha import MAX_LENGTH, Align, Dropout, Sequences, Window
 
 NO_DROPOUT = Dropout(0, 1.0, 0, 0)
@@ -44,11 +44,11 @@ def dropout_of(call: Call, p: Any, seed: Any, offset: Any) -> Dropout:
     if seed is None:
         raise ArgumentError(f"dropout_p is {p}, which needs a seed.")
     words = _one_word(call, "seed", seed), _one_word(call, "offset", offset)
-    return Dropout(round(p * _LEVELS), 1 / (1 - p) if p < 1 else 0.0, *words)
+    return Dropout(round(p * LEVELS), 1 / (1 - p) if p < 1 else 0.0, *words)
 
 
 def _one_word(call: Call, name: str, value: Any) -> Tensor | int:
-    word = _word(call, name, value)
+    word = read_word(call, name, value)
     return word if isinstance(word, int) else broadcast(name, word, (1,), ("i64",))
 
 

@@ -17,7 +17,7 @@ from ckreg.ops._rehearsal import Lengths, WalkProblem, operation
 from ckreg.ops._walk_call import FLOATS, Layout, begin, output_like, run
 from ckreg.ops.walk import Column, Plan
 
-_LEVELS = 2**16
+LEVELS = 2**16
 
 
 class Dropout(WalkProblem):
@@ -44,7 +44,7 @@ class DropoutBackward(WalkProblem):
 
 def reference(x: Values, p: float, *, seed: Any, offset: Any = 0, mask: bool = False) -> Any:
     key, high = (int(np.asarray(each).item()) % 2**64 for each in (seed, offset))
-    kept = philox.draws(0, x.size, high, key).reshape(x.shape) >= round(p * _LEVELS)
+    kept = philox.draws(0, x.size, high, key).reshape(x.shape) >= round(p * LEVELS)
     with np.errstate(all="ignore"):
         y = wide(x) * (kept / (1 - p) if p < 1 else 0)
     return (y, kept.astype(np.uint8)) if mask else y
@@ -87,16 +87,16 @@ def _drop(
 ) -> Any:
     call = begin(x)
     source, p = call.input(name, x), _options.number("p", p, 0, 1)
-    key, high = _word(call, "seed", seed), _word(call, "offset", offset)
+    key, high = read_word(call, "seed", seed), read_word(call, "offset", offset)
     given = _options.outputs(out, 1 + masks)
     y = output_like(call, "out", given[0], source, source.shape, source.dtype, name)
     kept = output_like(call, "out[1]", given[1], source, source.shape, "u8") if masks else None
-    operands = source, y, kept, key, high, round(p * _LEVELS), 1 / (1 - p) if p < 1 else 0.0
+    operands = source, y, kept, key, high, round(p * LEVELS), 1 / (1 - p) if p < 1 else 0.0
     run(call, op, _describe, name, operands, instance)
     return (y.array, kept.array) if kept else y.array
 
 
-def _word(call: Call, name: str, value: Any) -> Tensor | int:
+def read_word(call: Call, name: str, value: Any) -> Tensor | int:
     if type(value) is not int and hasattr(value, "shape") and not isinstance(value, np.generic):
         return call.input(name, value)
     if not -(2**63) <= (word := _options.integer(name, value)) < 2**64:

@@ -1,4 +1,5 @@
-// The draws are those of ckreg.ops.philox.
+#include <ckreg/philox.hpp>
+
 #include "map.hpp"
 
 using namespace ckreg;
@@ -9,27 +10,14 @@ struct Key {
   unsigned long long seed, offset;
 };
 
-CKREG_DEVICE Run<unsigned, 4> philox(unsigned long long counter, Key key) {
-  unsigned x0 = counter, x1 = counter >> 32, x2 = key.offset, x3 = key.offset >> 32;
-#pragma unroll
-  for (unsigned round = 0; round < 7; ++round) {
-    const unsigned long long first = 0xD2511F53ull * x0, second = 0xCD9E8D57ull * x2;
-    x0 = unsigned(second >> 32) ^ x1 ^ (unsigned(key.seed) + round * 0x9E3779B9);
-    x2 = unsigned(first >> 32) ^ x3 ^ (unsigned(key.seed >> 32) + round * 0xBB67AE85);
-    x1 = second;
-    x3 = first;
-  }
-  return {x0, x1, x2, x3};
-}
-
 // The draws of kCount elements from `place` on, two to a word. kAlignment divides `place`.
 template <int kCount, int kAlignment>
 CKREG_DEVICE Run<unsigned, 4> draws_from(Index place, Key key) {
-  const auto low = philox(place / 8, key);
-  const auto high = kCount > kAlignment ? philox(place / 8 + 1, key) : low;
+  const auto low = philox(place / 8, key.offset, key.seed);
+  const auto high = kCount > kAlignment ? philox(place / 8 + 1, key.offset, key.seed) : low;
   unsigned words[8];
 #pragma unroll
-  for (int w = 0; w < 8; ++w) words[w] = w < 4 ? low.at[w] : high.at[w - 4];
+  for (int w = 0; w < 8; ++w) words[w] = w < 4 ? low[w] : high[w - 4];
 #pragma unroll
   for (int step = 4; step >= kAlignment; step /= 2)
 #pragma unroll
