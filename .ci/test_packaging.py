@@ -38,6 +38,7 @@ x = np.array([[-1, 2, 3]], "f2")
 with ckreg.emulate("gfx942"):
     ckreg.testing.Trial("f16", instance=instance).grouped_gemm([(33, 20, 50)])
     assert ckreg_example.reglu(x, x).tolist() == [[0, 4, 9]]
+    assert ckreg.reduce(x) == 4
 """
 
 

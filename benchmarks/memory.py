@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -63,7 +64,11 @@ def main() -> None:
     for suite in options.suites or [name for name in SUITES if on_gpu or name != "blas"]:
         table = report.Table(f"{suite} on {options.device}, {'us' if on_gpu else 'ms'}")
         for row in SUITES[suite](make, 64 if on_gpu else 8):
-            verify(row)
+            try:
+                verify(row)
+            except NotImplementedError as error:  # PyTorch's CPU kernels lack some dtypes.
+                print(f"{row.name} has no peer: {error}", file=sys.stderr)
+                continue
             ours, notes = time(row.ours), dict[str, object]()
             if on_gpu and suite == "small":
                 calls = {"host, ckreg": row.ours, "host, peer": row.peer}
