@@ -12,7 +12,7 @@ class VectorLoader {
  public:
   using Source = Window<Stored, Tile, kAlongK>;
 
- private:
+ protected:
   using Element = typename Tile::Element;
   static constexpr bool kTransposes = Tile::kAlongK != kAlongK;
   static constexpr int kShare = Source::kLines * Source::kLength / kThreads;
@@ -99,7 +99,7 @@ class VectorLoader {
     }
   }
 
- private:
+ protected:
   // kNeighbours lanes lie side by side in a line, and the next ones go down the lines.
   static constexpr unsigned kAcross = Source::kLength / kWidth, kDown = Source::kLines / kHeight;
   static constexpr unsigned kNeighbours = kTransposes ? least(4, kAcross) : kAcross;
