@@ -1,0 +1,27 @@
+"""`ckreg.plugin.conv`: what a plugin needs to offer convolution. Kernels are in <ckreg/conv/>."""
+
+from ckreg.conv.depthwise import DepthwiseConv, Strips
+from ckreg.conv.implicit import ImplicitConv
+from ckreg.conv.implicit_cost import Rates
+from ckreg.conv.instance import ConvInstance, products_for
+from ckreg.conv.pointwise import Pointwise, PointwiseConv
+from ckreg.conv.winograd import Winograd, WinogradConv
+from ckreg.ops.conv import passes
+from ckreg.ops.conv.signature import ConvArrays, ConvSignature, flat_stride
+
+__all__ = [
+    "ConvArrays",
+    "ConvInstance",
+    "ConvSignature",
+    "DepthwiseConv",
+    "ImplicitConv",
+    "Pointwise",
+    "PointwiseConv",
+    "Rates",
+    "Strips",
+    "Winograd",
+    "WinogradConv",
+    "flat_stride",
+    "passes",
+    "products_for",
+]

@@ -1,0 +1,1 @@
+"""Grouped convolution and its two gradients."""

@@ -1,0 +1,116 @@
+"""The problem models of convolution."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ckreg.operation import Problem
+from ckreg.ops._gemm import Size
+from ckreg.ops.conv import signature as signatures
+from ckreg.ops.conv.geometry import Geometry, geometry_of
+from ckreg.ops.conv.signature import ConvSignature
+
+_PerAxis = int | tuple[int, ...]
+_SCALES = "scale_x", "scale_weight", "scale_out"
+
+
+class ConvProblem(Problem):
+    """Its fields are those of torch.nn.Conv2d and its siblings. Channels count all groups."""
+
+    batch: Size
+    in_channels: Size
+    out_channels: Size
+    size: Annotated[tuple[Size, ...], Field(min_length=1, max_length=3)]  # of one image
+    kernel_size: _PerAxis
+    stride: _PerAxis = 1
+    padding: int | Literal["same", "valid"] | tuple[int | tuple[int, int], ...] = 0
+    dilation: _PerAxis = 1
+    groups: Annotated[int, Field(ge=1)] = 1
+    channels_last: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.in_channels % self.groups:
+            raise ValueError(f"{self.groups} groups do not divide {self.in_channels} in_channels")
+        self.geometry()
+        return self
+
+    def geometry(self) -> Geometry:
+        taps = self.kernel_size
+        taps = (taps,) * len(self.size) if isinstance(taps, int) else taps
+        x = self.batch, self.in_channels, *self.size
+        weight = self.out_channels, self.in_channels // self.groups, *taps
+        return geometry_of(x, weight, self.stride, self.padding, self.dilation, self.groups)
+
+    def signature(self) -> ConvSignature:
+        return self._signature(frozenset(), None)
+
+    def _signature(self, options: frozenset[str], k_batch: int | None) -> ConvSignature:
+        found = self.geometry()
+        shapes = map(found.trimmed, (found.x_shape, found.w_shape, found.y_shape))
+        strides = tuple(signatures.packed_strides(each, self.channels_last) for each in shapes)
+        return signatures.signature_of(
+            self.op, self.dtype, found, strides, (0, 0, 0), options, k_batch
+        )
+
+
+class GroupedConvForward(ConvProblem):
+    """`dtype` is that of x, the weight and the result."""
+
+    op = signatures.FORWARD
+
+    bias: bool = False
+    scales: bool = False
+    activation: Literal["relu"] | None = None
+    amax: bool = False
+    winograd: bool = False
+
+    def signature(self) -> ConvSignature:
+        given = {"bias": self.bias, "relu": self.activation, "amax": self.amax}
+        given |= {"winograd": self.winograd} | dict.fromkeys(_SCALES, self.scales)
+        return self._signature(frozenset(filter(given.get, given)), None)
+
+
+class GroupedConvBackwardData(ConvProblem):
+    """`dtype` is that of grad_output, the weight and the result."""
+
+    op = signatures.BACKWARD_DATA
+
+
+class GroupedConvBackwardWeight(ConvProblem):
+    """`dtype` is that of grad_output, x and the result."""
+
+    op = signatures.BACKWARD_WEIGHT
+
+    k_batch: Annotated[int, Field(ge=1)] | None = None
+
+    def signature(self) -> ConvSignature:
+        return self._signature(frozenset(), self.k_batch)
+
+
+def problem_of(signature: ConvSignature) -> ConvProblem:
+    geometry, options = signature.geometry, signature.options
+    size, taps, stride, dilation, before, after = zip(*geometry.axes[-geometry.rank :], strict=True)
+    padding = tuple(a if a == b else (a, b) for a, b in zip(before, after, strict=True))
+    fields: dict[str, Any] = {
+        "dtype": signature.dtype,
+        "batch": geometry.batch,
+        "in_channels": geometry.x_shape[1],
+        "out_channels": geometry.y_shape[1],
+        "size": size,
+        "groups": geometry.groups,
+        "channels_last": any(signatures.is_channels_last(t.strides) for t in signature.tensors),
+    }
+    lists = {"kernel_size": taps, "stride": stride, "padding": padding, "dilation": dilation}
+    for name, values in lists.items():
+        is_one = len(set(values)) == 1 and isinstance(values[0], int)
+        fields[name] = values[0] if is_one else values
+    if signature.op == signatures.BACKWARD_DATA:
+        return GroupedConvBackwardData(**fields)
+    if signature.op == signatures.BACKWARD_WEIGHT:
+        return GroupedConvBackwardWeight(**fields, k_batch=signature.k_batch)
+    fields |= {name: name in options for name in ("bias", "amax", "winograd")}
+    activation: Any = "relu" if "relu" in options else None
+    return GroupedConvForward(
+        **fields, scales=not options.isdisjoint(_SCALES), activation=activation
+    )
