@@ -4,6 +4,7 @@ from ckreg.conv.depthwise import DepthwiseConv, Strips
 from ckreg.conv.implicit import ImplicitConv
 from ckreg.conv.implicit_cost import Rates
 from ckreg.conv.instance import ConvInstance, products_for
+from ckreg.conv.patch import PatchConv, Patches
 from ckreg.conv.pointwise import Pointwise, PointwiseConv
 from ckreg.conv.winograd import Winograd, WinogradConv
 from ckreg.ops.conv import passes
@@ -15,6 +16,8 @@ __all__ = [
     "ConvSignature",
     "DepthwiseConv",
     "ImplicitConv",
+    "PatchConv",
+    "Patches",
     "Pointwise",
     "PointwiseConv",
     "Rates",

@@ -16,6 +16,7 @@ SAMPLE = [
     (FORWARD, "gfx1201", "wmma_e4m3_128x128"),
     (FORWARD, "gfx1100", "tile_f32_winograd"),
     (FORWARD, "gfx90a", "tile_bf16_depthwise_8"),
+    (FORWARD, "gfx1100", "tile_bf16_patch"),
     (DATA, "gfx1100", "wmma_bf16_64x64"),
     (DATA, "gfx1030", "tile_f32_depthwise_1"),
     (WEIGHT, "gfx90a", "xdl_f16_32x128"),

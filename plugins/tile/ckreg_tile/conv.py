@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from ckreg.plugin import Arch, BlockTile, Instance, Table, conv
+from ckreg.plugin import CONV_OPS, Arch, BlockTile, Instance, Table, conv
 from ckreg_tile import tables
 
 # For 32 channels or fewer, and for groups merged to that width.
@@ -12,6 +12,16 @@ _NARROW = BlockTile(
     32, 128, 64, atom="mma", waves=(1, 4, 1), stages=3, blocks_per_unit=3, loader="async"
 )
 _STRIPS = (4, 8), (1, 1)  # channels a thread and threads across: for channels last, and for any
+# AMD's atoms cannot read LDS transposed, as the weight gradient must.
+_AMD_PATCHES = dict.fromkeys(CONV_OPS[:2], conv.Patches(20 << 10, fragments=18, blocks_per_unit=2))
+_PATCHES: dict[str | None, dict[str, conv.Patches]] = {
+    "mfma": _AMD_PATCHES,
+    "wmma": _AMD_PATCHES,
+    "mma": {
+        **dict.fromkeys(CONV_OPS[:2], conv.Patches(44 << 10, fragments=25, blocks_per_unit=4)),
+        CONV_OPS[2]: conv.Patches(72 << 10, fragments=49, blocks_per_unit=3),
+    },
+}
 
 
 def _table(arch: Arch) -> Table:
@@ -36,5 +46,7 @@ def instances(op: str, arch: Arch) -> Iterator[Instance[Any]]:
         for channels, lanes in _STRIPS:
             resident = 2 if op == "grouped_conv_backward_weight" else 3
             yield conv.DepthwiseConv(*record, conv.Strips(channels, lanes, 8, resident))
+        if dtype != "f32" and (patches := _PATCHES.get(arch.matrix, {}).get(op)):
+            yield conv.PatchConv(*record, patches)
         if op == "grouped_conv_forward":
             yield conv.WinogradConv(*record, conv.Winograd())
