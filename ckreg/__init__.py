@@ -21,6 +21,8 @@ from ckreg.int4 import pack_int4
 from ckreg.ops.batched_gemm import batched_gemm
 from ckreg.ops.batchnorm import batchnorm_forward, batchnorm_infer
 from ckreg.ops.batchnorm_backward import batchnorm_backward
+from ckreg.ops.conv.backward import grouped_conv_backward_data, grouped_conv_backward_weight
+from ckreg.ops.conv.forward import grouped_conv_forward
 from ckreg.ops.dropout import dropout, dropout_backward
 from ckreg.ops.elementwise import elementwise
 from ckreg.ops.fmha_forward import fmha_forward
@@ -66,6 +68,9 @@ __all__ = [
     "gemm_reduce",
     "gemv",
     "ger",
+    "grouped_conv_backward_data",
+    "grouped_conv_backward_weight",
+    "grouped_conv_forward",
     "grouped_gemm",
     "grouped_gemm_fixed_nk",
     "hookimpl",

@@ -1,5 +1,8 @@
 """Everything that a plugin may import, beside `ckreg` itself and `ckreg.testing`."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from ckreg.arch import Arch
 from ckreg.block_gemm import BlockGemm, Table, config_defines
 from ckreg.block_tile import BlockTile
@@ -13,11 +16,16 @@ from ckreg.gemm_instance import GemmInstance
 from ckreg.instance import Estimate, Instance, Mismatch, Params, Rule
 from ckreg.kernel import CpuKernel, EntryPoint, GpuKernel, Prebuilt, PythonKernel, Source
 from ckreg.operation import Operation, Problem
+from ckreg.ops.conv.signature import CONV_OPS
 from ckreg.plain_gemm import PlainGemm
 from ckreg.products import GEMM_OPS, ROW_OPS, Product, products_of
 from ckreg.signature import Extent, Operand, Signature
 
+if TYPE_CHECKING:
+    from ckreg import conv
+
 __all__ = [
+    "CONV_OPS",
     "GEMM_OPS",
     "ROW_OPS",
     "Arch",
@@ -51,7 +59,15 @@ __all__ = [
     "Tensor",
     "compile_source",
     "config_defines",
+    "conv",
     "include_dir",
     "products_of",
     "soft_max",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """It is slow to import, and only convolution needs it."""
+    if name == "conv":
+        return importlib.import_module("ckreg.conv")
+    raise AttributeError(f"module 'ckreg.plugin' has no attribute {name!r}")

@@ -29,6 +29,12 @@ from ckreg.ops._gemm import GemmOptions
 from ckreg.ops.batched_gemm import BatchedGemm
 from ckreg.ops.batchnorm import BatchnormForward, BatchnormInfer
 from ckreg.ops.batchnorm_backward import BatchnormBackward
+from ckreg.ops.conv import operations as convolutions
+from ckreg.ops.conv.problems import (
+    GroupedConvBackwardData,
+    GroupedConvBackwardWeight,
+    GroupedConvForward,
+)
 from ckreg.ops.dropout import Dropout, DropoutBackward
 from ckreg.ops.elementwise import Elementwise
 from ckreg.ops.fmha import FmhaForward
@@ -63,6 +69,9 @@ __all__ = [
     "GemmReduce",
     "Gemv",
     "Ger",
+    "GroupedConvBackwardData",
+    "GroupedConvBackwardWeight",
+    "GroupedConvForward",
     "GroupedGemm",
     "GroupedGemmFixedNK",
     "Layernorm",
@@ -84,4 +93,5 @@ def ckreg_operations() -> list[Operation]:
     walks = elementwise, reduce, batchnorm, batchnorm_backward, layernorm, pool, max_pool_backward
     blas = gemv, rank_one, rotate, givens
     others = [each for module in (*walks, dropout, *blas) for each in module.OPERATIONS]
+    others += convolutions.OPERATIONS
     return [module.OPERATION for module in (*modules, moe, fmha_forward)] + others

@@ -5,7 +5,7 @@ from typing import Any
 
 import ckreg
 from ckreg.ops.walk_instance import WALK_DTYPES
-from ckreg.plugin import Arch, Instance, products_of
+from ckreg.plugin import CONV_OPS, Arch, Instance, products_of
 from ckreg_cpu import attention, catalogue, experts, walks
 from ckreg_cpu.instance import CpuGemm
 
@@ -16,6 +16,10 @@ def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
         return ()
     if op == "fmha_forward":
         return attention.instances()
+    if op in CONV_OPS:
+        from ckreg_cpu import conv
+
+        return conv.instances(op, arch)
     if op == "moe":
         return experts.instances()
     if op in WALK_DTYPES:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import ckreg
-from ckreg.plugin import Arch, BlockGemm, Instance
+from ckreg.plugin import CONV_OPS, Arch, BlockGemm, Instance
 from ckreg_tile import attention, experts, tables, walks
 
 
@@ -27,3 +27,7 @@ def ckreg_instances(op: str, arch: Arch) -> Iterator[Instance[Any]]:
         yield from experts.instances(op, arch, TileGemm)
         yield from walks.instances(op, arch)
         yield from attention.instances(op, arch)
+        if op in CONV_OPS:
+            from ckreg_tile import conv
+
+            yield from conv.instances(op, arch)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import ckreg
-from ckreg.plugin import Arch, Experts, Instance, products_of
+from ckreg.plugin import CONV_OPS, Arch, Experts, Instance, products_of
 from ckreg_wgmma import attention
 from ckreg_wgmma.gemm import HopperGemm
 from ckreg_wgmma.tile import HopperTile
@@ -59,6 +59,10 @@ def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
         return ()
     if op == "fmha_forward":
         return attention.instances()
+    if op in CONV_OPS:
+        from ckreg_wgmma import conv
+
+        return conv.instances(op)
     if op == "moe":
         return HopperExperts.of(_gemms("grouped_gemm_fixed_nk", EXPERTS_TABLE))
     return _gemms(op, TABLE)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import ckreg
-from ckreg.plugin import Arch, BlockGemm, BlockTile, Table
+from ckreg.plugin import CONV_OPS, Arch, BlockGemm, BlockTile, Instance, Table
 
 _wmma = partial(BlockTile, atom="wmma", stages=2)
 _thin = partial(_wmma, 16, 64, waves=(1, 4, 1), blocks_per_unit=3)
@@ -31,5 +32,10 @@ class WmmaGemm(BlockGemm):
 
 
 @ckreg.hookimpl
-def ckreg_instances(op: str, arch: Arch) -> Iterable[WmmaGemm]:
-    return WmmaGemm.expand(op, "wmma", arch, TABLE if arch.matrix == "wmma" else {})
+def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
+    table = TABLE if arch.matrix == "wmma" else {}
+    if op in CONV_OPS:
+        from ckreg.plugin import conv
+
+        return conv.ImplicitConv.expand(op, "wmma", arch, table)
+    return WmmaGemm.expand(op, "wmma", arch, table)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import ckreg
-from ckreg.plugin import Arch, BlockGemm, BlockTile, Table
+from ckreg.plugin import CONV_OPS, Arch, BlockGemm, BlockTile, Instance, Table
 
 _thin = partial(BlockTile, 16, 64, atom="mfma16", waves=(1, 4, 1), stages=1, blocks_per_unit=3)
 _square = partial(BlockTile, 128, 128, atom="mfma32", waves=(2, 2, 1), stages=2, blocks_per_unit=2)
@@ -43,5 +44,10 @@ class XdlGemm(BlockGemm):
 
 
 @ckreg.hookimpl
-def ckreg_instances(op: str, arch: Arch) -> Iterable[XdlGemm]:
-    return XdlGemm.expand(op, "xdl", arch, TABLE if arch.matrix == "mfma" else {})
+def ckreg_instances(op: str, arch: Arch) -> Iterable[Instance[Any]]:
+    table = TABLE if arch.matrix == "mfma" else {}
+    if op in CONV_OPS:
+        from ckreg.plugin import conv
+
+        return conv.ImplicitConv.expand(op, "xdl", arch, table)
+    return XdlGemm.expand(op, "xdl", arch, table)
