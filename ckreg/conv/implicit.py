@@ -25,6 +25,7 @@ from ckreg.ops.conv.signature import BACKWARD_WEIGHT, CONV_OPS, ROLES, ConvArray
 
 _LAYOUTS = dict(zip(CONV_OPS, ("RC*", "RR*", "CR*"), strict=True))
 _WIDEST_MERGED = 64  # a wider tile would multiply little but zeros
+_LARGEST_TILE = 128 * 256  # more sums would leave no registers for the gathers
 _ADDRESSES = struct.Struct("3Q")
 _products = functools.lru_cache(maxsize=64)(Products)
 
@@ -45,7 +46,8 @@ class ImplicitConv(ConvInstance[BlockTile]):
         for product in products_for(op, arch):
             compute = Compute.of(product, arch)
             for tile in table.get(compute.kind, ()):
-                if tile.block_m < 32 or tile.waves[2] > 1:
+                is_thin = tile.block_m < 32 or tile.waves[2] > 1
+                if is_thin or tile.block_m * tile.block_n > _LARGEST_TILE:
                     continue
                 if op != BACKWARD_WEIGHT and tile.block_m <= 64:
                     tile = _on_its_side(tile)

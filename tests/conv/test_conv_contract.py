@@ -78,6 +78,11 @@ def test_fp8_outputs_round_to_nearest_even_and_saturate(place):
         assert np.array_equal(result.ravel().astype("f4"), exact.astype("f4"), equal_nan=True)
 
 
+def test_fp8_on_a_gpu_that_has_none(fp8_everywhere):
+    with on("gfx90a"):
+        ConvTrial(1, 2, 16, 9, (4, 5), (3, 3), padding=1).run(FORWARD, "e4m3fnuz", None)
+
+
 @pytest.mark.parametrize("place", PLACES)
 def test_i8_with_the_whole_epilogue(place):
     terms = "bias", "scale_x", "scale_weight", "scale_out"
