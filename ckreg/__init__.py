@@ -12,8 +12,10 @@ from ckreg.errors import (
     DeviceError,
     Error,
     NoInstanceError,
+    NumericsError,
     PluginError,
     PluginWarning,
+    TuningWarning,
 )
 from ckreg.hooks import hookimpl
 from ckreg.instance import Instance, Verdict
@@ -50,8 +52,10 @@ __all__ = [
     "Error",
     "Instance",
     "NoInstanceError",
+    "NumericsError",
     "PluginError",
     "PluginWarning",
+    "TuningWarning",
     "Verdict",
     "batched_gemm",
     "batchnorm_backward",

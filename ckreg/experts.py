@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
@@ -34,11 +35,12 @@ class Experts(Instance[P]):
                 yield cls("moe", each.backend, each.arch, each.dtype, each.layout, each.params)
 
     @property
+    @abstractmethod
     def gate_run(self) -> int:
         """How many columns of the gate, and then of the up, the kernel loads together."""
-        raise NotImplementedError
 
     @property
+    @abstractmethod
     def reach(self) -> int:
         """The bytes that x, and one expert's gate_up, may each span."""
         raise NotImplementedError

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
-from ckreg.plugin import Arch, BlockGemm, BlockTile, Experts
-from ckreg_tile import tables
+from ckreg.plugin import Arch, BlockTile, Experts
+from ckreg_tile.gemm import TileGemm
 
 
 class TileExperts(Experts[BlockTile]):
+    gemm = TileGemm
+
     @property
     def gate_run(self) -> int:
         return 8 if self.layout[1] == "R" and self.params.loader != "element" else 1
@@ -16,10 +18,5 @@ class TileExperts(Experts[BlockTile]):
         return 2**63 if self.params.loader == "element" else 2**32
 
 
-def instances(op: str, arch: Arch, gemm: type[BlockGemm]) -> Iterable[TileExperts]:
-    if op == "moe":
-        TileExperts.gemm, op = gemm, "grouped_gemm_fixed_nk"
-        yield from TileExperts.of(gemm.expand(op, "tile", arch, tables.TABLES[arch.matrix]))
-        yield from TileExperts.of(
-            gemm.expand(op, "tile", arch, tables.any_strides(arch), any_strides=True)
-        )
+def instances(op: str, arch: Arch) -> Iterable[TileExperts]:
+    return TileExperts.of(TileGemm.every("grouped_gemm_fixed_nk", arch)) if op == "moe" else ()
