@@ -1,11 +1,10 @@
 """Portable instances of every operation, for every GPU."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import ckreg
-from ckreg.plugin import CONV_OPS, Arch, BlockGemm, Instance
+from ckreg.plugin import CONV_OPS, Arch, Instance
 from ckreg_tile import attention, experts, walks
 from ckreg_tile.gemm import TileGemm
 
