@@ -22,7 +22,7 @@ Function = Callable[..., Any]
 def contenders(
     layer: Layer, batch: int, dtype: torch.dtype, device: str
 ) -> dict[str, tuple[Function, Function]]:
-    """ckreg's call and PyTorch's, by direction."""
+    """ckreg's call and PyTorch's, by direction. The second runs in f32 if given `wide=True`."""
     rank = len(layer.size)
 
     def random(*shape: int) -> torch.Tensor:
@@ -36,23 +36,25 @@ def contenders(
     theirs = *([each] * rank for each in sizes[:3]), False, [0] * rank, layer.groups
     dy = random(batch, layer.filters, *layer.outputs)
 
-    def gradient(which: int) -> torch.Tensor:
-        mask = [idx == which for idx in range(3)]
-        return torch.ops.aten.convolution_backward(dy, x, w, None, *theirs, mask)[which]
+    def peer(direction: str, wide: bool = False) -> torch.Tensor:
+        image, weight, result = (each.float() if wide else each for each in (x, w, dy))
+        if not (which := DIRECTIONS.index(direction)):
+            return torch.convolution(image, weight, None, *theirs)
+        mask = [idx == which - 1 for idx in range(3)]
+        return torch.ops.aten.convolution_backward(result, image, weight, None, *theirs, mask)[
+            which - 1
+        ]
 
-    pairs = (
-        (
-            partial(ckreg.grouped_conv_forward, x, w, None, *sizes),
-            partial(torch.convolution, x, w, None, *theirs),
-        ),
-        (partial(ckreg.grouped_conv_backward_data, x.shape, w, dy, *sizes), partial(gradient, 0)),
-        (partial(ckreg.grouped_conv_backward_weight, x, w.shape, dy, *sizes), partial(gradient, 1)),
+    ours = (
+        partial(ckreg.grouped_conv_forward, x, w, None, *sizes),
+        partial(ckreg.grouped_conv_backward_data, x.shape, w, dy, *sizes),
+        partial(ckreg.grouped_conv_backward_weight, x, w.shape, dy, *sizes),
     )
-    return dict(zip(DIRECTIONS, pairs, strict=True))
+    return {name: (call, partial(peer, name)) for name, call in zip(DIRECTIONS, ours, strict=True)}
 
 
 def verify(ours: torch.Tensor, theirs: torch.Tensor) -> None:
-    """Both round once. `ckreg check` has the strict tolerance."""
+    """Against f32, as cuDNN's 16-bit sums can be rough. `ckreg check` has the strict tolerance."""
     eps = max(torch.finfo(ours.dtype).eps, 1e-3)  # PyTorch may multiply f32 as TF32.
     error, size = (float(each.abs().max()) for each in (ours.float() - theirs.float(), theirs))
     if not error <= 4 * eps * size:
@@ -100,7 +102,7 @@ def main() -> None:
             table = report.Table(f"{suite}, {direction}, batch {given.batch}, {given.dtype}; us")
             for layer in layers:
                 ours, theirs = contenders(layer, given.batch, dtype, device)[direction]
-                verify(ours(), exact := theirs())
+                verify(ours(), exact := theirs(wide=True))
                 notes = {}
                 if given.all_instances:
                     times = every_instance(direction, dtype, ours, exact, timer)

@@ -65,7 +65,7 @@ def estimate(
         shares = tiles * parts
         rounds = math.ceil(shares / units) if uniform else max(1, shares / units + _UNEVEN_WAVES)
         one = max(steps / parts * step + each, _FIND_US)
-        busy = max(rounds * one, math.ceil(deepest / parts) * step + each)
+        busy = max(rounds * one, 0 if uniform else math.ceil(deepest / parts) * step + each)
         tail = _TAIL_TILES * steps / parts * step
         extra = _SECOND_LAUNCH_US * (parts > 1) + _CLUSTER_US * clustered + copy
         return (
