@@ -42,6 +42,7 @@ DTYPES = {
     )
 }
 NUMPY_DTYPES = {name: dtype.numpy for name, dtype in DTYPES.items()}
+CODES = {name: code for code, name in enumerate(DTYPES)}  # as kernels take them
 # CK has one name for two formats, in which the same byte differs in value by a factor of two.
 FP8_FORMATS = {"ocp": ("e4m3", "e5m2"), "fnuz": ("e4m3fnuz", "e5m2fnuz")}
 TWO_FORMATS = dict(zip(("fp8", "bf8"), zip(*FP8_FORMATS.values(), strict=True), strict=True))

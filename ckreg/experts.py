@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
-from ckreg import changes, experts_launch, factory
+from ckreg import changes, experts_launch, factory, ranking
 from ckreg.arch import ARCHS
 from ckreg.devices import Device
 from ckreg.gemm_instance import GemmInstance
@@ -43,7 +43,6 @@ class Experts(Instance[P]):
     @abstractmethod
     def reach(self) -> int:
         """The bytes that x, and one expert's gate_up, may each span."""
-        raise NotImplementedError
 
     @property
     def gathers(self) -> bool:
@@ -58,13 +57,13 @@ class Experts(Instance[P]):
         return self._kernel(self.first, 1)
 
     def kernel_for(self, signature: MoeSignature) -> PythonKernel:
-        (second, estimate), *_ = _seconds(changes.count, signature.second, self.arch)
+        second, estimate = self._second(signature)
         return self._kernel(second, estimate.k_batch)
 
     def cost(self, signature: MoeSignature, device: Device) -> Estimate:
         first = self.first.cost(dataclasses.replace(signature.first, k_batch=1), device)
         assert isinstance(first, Estimate)
-        second = _seconds(changes.count, signature.second, self.arch)[0][1]
+        _, second = self._second(signature)
         sorted_bytes = 2 * signature.first.groups * signature.first.m.typical * signature.hidden
         gather = _GATHER_COST * first.details.get("us of matrix cycles", 0)
         if not self.gathers:
@@ -75,6 +74,11 @@ class Experts(Instance[P]):
             "us in the second": second[0],
         }
         return Estimate(sum(parts.values()), second.k_batch, parts)
+
+    def _second(self, signature: MoeSignature) -> tuple[GemmInstance[Any], Estimate]:
+        found = _best_second(changes.count, signature.second, self.arch)
+        assert found, "the rule on products has held"
+        return found
 
     def _kernel(self, second: GemmInstance[Any], k_batch: KBatch) -> PythonKernel:
         plain, down = self.first.kernel(), second.kernel()
@@ -93,7 +97,7 @@ class Experts(Instance[P]):
             return Mismatch(
                 f"a first product that breaks a rule ({verdict.reason})", "one that keeps it"
             )
-        if not _seconds(changes.count, signature.second, self.arch):
+        if not _best_second(changes.count, signature.second, self.arch):
             return Mismatch(f"no instance for {signature.second}", "one for the second product")
         return None
 
@@ -111,15 +115,17 @@ class Experts(Instance[P]):
 
 
 @functools.lru_cache(maxsize=256)
-def _seconds(
+def _best_second(
     change_count: int, signature: Signature, arch: str
-) -> list[tuple[GemmInstance[Any], Estimate]]:
-    """The instances that can run the second product, best first."""
-    device = Device.typical(ARCHS[arch])
-    found = []
-    for each in factory.get_instances(GEMM_OP, arch=arch, dtype=signature.dtype):
-        if isinstance(each, GemmInstance) and each.repeatable and each.supports(signature):
-            cost = each.cost(signature, device)
-            found.append((each, cost if isinstance(cost, Estimate) else Estimate(cost)))
-    found.sort(key=lambda pair: (pair[1].microseconds, pair[0].name))
-    return next(([pair] for pair in found if isinstance(pair[0].kernel(), GpuKernel)), [])
+) -> tuple[GemmInstance[Any], Estimate] | None:
+    """The GPU kernel with the best estimate for the second product, whatever is pinned."""
+    instances = factory.get_instances(GEMM_OP, arch=arch, dtype=signature.dtype)
+    supported = ranking.rank(signature, Device.typical(ARCHS[arch]), instances).supported
+    for each, estimate in sorted(supported, key=lambda pair: (pair[1].microseconds, pair[0].name)):
+        if (
+            isinstance(each, GemmInstance)
+            and each.repeatable
+            and isinstance(each.kernel(), GpuKernel)
+        ):
+            return each, estimate
+    return None

@@ -15,7 +15,6 @@ from ckreg.signature import KBatch
 _SORT_THREADS, _COMBINE_THREADS = 1024, 128
 _COMBINE_BLOCKS = 2**20  # they stride over the rest
 _SORT_ARGS, _SPREAD_ARGS, _COMBINE_ARGS = map(struct.Struct, ("6q4i", "7q4i", "10q5i4x"))
-_DTYPE_CODES = {name: code for code, name in enumerate(dtypes.DTYPES)}
 _ACTIVATION_CODES = {name: code for code, name in enumerate(ACTIVATIONS)}  # in the order of Step
 
 
@@ -89,7 +88,7 @@ def run(
 
     arguments = _COMBINE_ARGS.pack(
         *(weights.address, *weights.strides, results, hidden_pitch, 1, out.address, *out.strides),
-        *(rows, _DTYPE_CODES[weights.dtype], top_k, tokens, hidden, blocks),
+        *(rows, dtypes.CODES[weights.dtype], top_k, tokens, hidden, blocks),
     )
     call.launch(kernels.combine, blocks, arguments)
 

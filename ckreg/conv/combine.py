@@ -3,9 +3,10 @@
 import struct
 from collections.abc import Callable
 
+from ckreg import dtypes
 from ckreg.arch import ARCHS
 from ckreg.call import Call
-from ckreg.conv.instance import DTYPE_CODES, THREADS, Launch, Run, entry_point, epilogue
+from ckreg.conv.instance import THREADS, Launch, Run, entry_point, epilogue
 from ckreg.conv.walk import aligned, blocks_in, divisors, walk
 from ckreg.kernel import EntryPoint
 from ckreg.ops.conv.signature import BACKWARD_DATA, BACKWARD_WEIGHT, ConvArrays, ConvSignature
@@ -59,7 +60,7 @@ class Parts:
         record = walk((*w.shape[2:], w.shape[1]), (*steps[2:], steps[1]))
         record += struct.pack("2q", steps[0], 4 * w.shape[0] * pitch)
         record += divisors(geometry.taps * w.shape[1], geometry.filters, self._merged)
-        fields = self._pitch, pitch, w.size, count, bits, DTYPE_CODES[w.dtype]
+        fields = self._pitch, pitch, w.size, count, bits, dtypes.CODES[w.dtype]
         blocks = blocks_in(runs, THREADS >> bits)
         record = aligned(record + struct.pack("6I", *fields))
         return lambda call, *both: call.launch(

@@ -16,7 +16,6 @@ from ckreg.products import PRODUCTS, Product
 
 THREADS = 256  # of every kernel that uses no matrix instruction
 LAUNCH_US, NEXT_LAUNCH_US = 5.0, 2.2  # measured on an H100, where launches overlap
-DTYPE_CODES = {name: code for code, name in enumerate(dtypes.DTYPES)}
 _EPILOGUE = struct.Struct("5Q2qi2h")
 _NO_EPILOGUE = bytes(_EPILOGUE.size)
 
@@ -105,7 +104,7 @@ def epilogue(arrays: ConvArrays, maxima: int) -> bytes:
         maxima,
         bias.strides[0] if bias else 0,
         scales.strides[0] if scales and scales.strides else 0,
-        DTYPE_CODES[bias.dtype] if bias else 0,
+        dtypes.CODES[bias.dtype] if bias else 0,
         arrays.relu,
         True,
     )
